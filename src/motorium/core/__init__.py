@@ -1,0 +1,1 @@
+"""Errors, array checks, predictions and the saved-file format."""

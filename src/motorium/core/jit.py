@@ -1,0 +1,56 @@
+"""How every hot loop is compiled.
+
+Kernels check no bounds and allocate nothing: Python validates and allocates, a kernel fills the
+output. That lets them run without reference counting, which costs more than the arithmetic of a
+small kernel. Division by zero gives infinity, as in NumPy, and NaN can still be tested for.
+"""
+
+import logging
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from numba import njit
+from numba.core import event
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_OPTIONS = {
+    "error_model": "numpy",
+    "fastmath": {"reassoc", "contract", "nsz", "arcp"},
+    "no_cfunc_wrapper": True,
+    "_nrt": False,
+}
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function on first use and keep it on disk. It holds the interpreter lock."""
+    return njit(cache=True, **_OPTIONS)(function)
+
+
+def parallel_kernel(function: Function) -> Function:
+    """Compile like `kernel`, but release the interpreter lock so that threads can share a batch."""
+    return njit(cache=True, nogil=True, **_OPTIONS)(function)
+
+
+def inlined(function: Function) -> Function:
+    """Compile a small function into each kernel that calls it."""
+    return njit(forceinline=True, **_OPTIONS)(function)
+
+
+class _Announcer(event.Listener):
+    """Explains the pause when a kernel of ours is not on disk yet."""
+
+    announced = False
+
+    def on_start(self, event: event.Event) -> None:
+        if not self.announced and event.data["dispatcher"].__module__.startswith("motorium."):
+            self.announced = True
+            logging.getLogger("motorium").warning(
+                "Compiling motorium's numerical kernels. This happens once per installation."
+            )
+
+    def on_end(self, event: event.Event) -> None:
+        """Nothing is said when a compilation ends."""
+
+
+event.register("numba:compile", _Announcer())

@@ -1,0 +1,1 @@
+"""Inverse and forward models: rigid body, drives and a learned residual."""

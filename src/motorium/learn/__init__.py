@@ -1,0 +1,1 @@
+"""Regression that knows nothing of robots."""

@@ -1,0 +1,1 @@
+"""Joint logs: reading, checking, resampling and differentiating."""

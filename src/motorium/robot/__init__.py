@@ -1,0 +1,1 @@
+"""Robots as flat arrays: loading, export, kinematics and dynamics."""
