@@ -1,0 +1,97 @@
+"""Arithmetic on eight numbers at once, for loops too short for the compiler to vectorise well.
+
+The vectors are LLVM's portable ones, which it splits to suit the processor.
+"""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic, models, register_model
+
+from motorium.core.arrays import Array
+from motorium.core.jit import inlined
+
+LANES = 8
+
+_VECTOR = ir.VectorType(ir.DoubleType(), LANES)
+_INDICES = ir.VectorType(ir.IntType(32), LANES)
+
+
+class _Lanes(types.Type):
+    """Numba's type for a vector of `LANES` floats."""
+
+
+@register_model(_Lanes)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, numba_type: _Lanes) -> None:
+        super().__init__(manager, numba_type, _VECTOR)
+
+
+_LANES = _Lanes("Lanes")
+
+
+def _address(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    data = context.make_array(signature.args[0])(context, builder, args[0]).data
+    return builder.bitcast(builder.gep(data, [args[1]]), _VECTOR.as_pointer())
+
+
+def _broadcast(builder: Any, value: Any) -> Any:
+    if value.type == _VECTOR:
+        return value
+    first = builder.insert_element(_VECTOR(None), value, _INDICES.element(0))
+    return builder.shuffle_vector(first, first, _INDICES(None))
+
+
+@intrinsic
+def load(_: Any, array: Any, start: Any) -> Any:
+    """Return the lanes of a contiguous float array from the flat index `start`."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.load(_address(context, builder, signature, args), align=8)
+
+    return _LANES(array, types.intp), build
+
+
+@intrinsic
+def store(_: Any, array: Any, start: Any, lanes: Any) -> Any:
+    """Write `lanes` into a contiguous float array from the flat index `start`."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        builder.store(args[2], _address(context, builder, signature, args), align=8)
+
+    return types.none(array, types.intp, lanes), build
+
+
+@intrinsic
+def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
+    """Return the lanes of a b + c, where each argument is lanes or one float for all of them."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        left, right, addend = (_broadcast(builder, value) for value in args)
+        flags = ("contract", "nsz")
+        return builder.fadd(builder.fmul(left, right, flags=flags), addend, flags=flags)
+
+    return _LANES(a, b, c), build
+
+
+@inlined
+def row_times_matrix(row: Array, matrix: Array, out: Array) -> None:
+    """Set `out` to `row @ matrix`. The matrix's width is a multiple of `LANES`."""
+    height, width = matrix.shape
+    for column in range(0, width, LANES):
+        total = multiply_add(0.0, 0.0, 0.0)
+        for i in range(height):
+            total = multiply_add(row[i], load(matrix, i * width + column), total)
+        store(out, column, total)
+
+
+@inlined
+def add_outer(matrix: Array, left: Array, right: Array) -> None:
+    """Add the outer product of two vectors to a matrix whose width is a multiple of `LANES`."""
+    height, width = matrix.shape
+    for column in range(0, width, LANES):
+        lanes = load(right, column)
+        for i in range(height):
+            at = i * width + column
+            store(matrix, at, multiply_add(left[i], lanes, load(matrix, at)))
