@@ -1,0 +1,63 @@
+"""A log's timing: its usual step, and the gaps that nothing may be filtered across."""
+
+import numpy as np
+
+from motorium.core.arrays import Array, Indices, Mask
+from motorium.core.errors import MotoriumError
+from motorium.core.jit import inlined, kernel
+from motorium.logs.log import Log
+
+GAP_STEPS = 5.0  # a gap lasts more than this many usual steps...
+GAP_SECONDS = 0.05  # ...and longer than the dropouts of a fast logger, which are bridged
+JUMP = 0.05  # rad or m: a position that leaps this far beyond its pace starts another recording
+
+
+def usual_step(log: Log) -> float:
+    """Return the mean time between rows [s], leaving out gaps."""
+    if log.time is None:
+        raise MotoriumError(f"{log.name} has no time; give its stamps or its rate")
+    steps = np.diff(log.time)
+    forward = steps[steps > 0]
+    if not len(forward):
+        raise MotoriumError(f"time never advances in {log.name}; it needs rising stamps")
+    # Stamps that arrive in bursts make the median tiny, so gaps are judged by a high quantile.
+    step = float(steps[np.abs(steps) <= _shortest_gap(np.quantile(forward, 0.75))].mean())
+    if step <= 0:
+        raise MotoriumError(f"time runs backwards in {log.name}; sort its rows by time")
+    return step
+
+
+def stretches(log: Log) -> Indices:
+    """Return the rows that bound the log's unbroken stretches, shape (n_stretches + 1,).
+
+    Stretch k is `log[bounds[k]:bounds[k + 1]]`. One ends where time skips, forwards or backwards,
+    or where position jumps. Each row of a log of static poses is a stretch of its own.
+    """
+    if log.time is None or len(log) == 1:
+        return np.arange(len(log) + 1)
+    step = usual_step(log)
+    starts = np.ones(len(log) + 1, dtype=np.bool_)
+    _mark_starts(log.time, log.q, step, _shortest_gap(step), starts)
+    return np.flatnonzero(starts)
+
+
+def _shortest_gap(step: float) -> float:
+    return max(GAP_STEPS * step, GAP_SECONDS)
+
+
+@kernel
+def _mark_starts(time: Array, q: Array, step: float, gap: float, starts: Mask) -> None:
+    for row in range(1, len(time)):
+        elapsed = abs(time[row] - time[row - 1])
+        starts[row] = elapsed > gap
+        for joint in range(q.shape[1]):
+            moved = _moved(q, row, joint)
+            if moved > JUMP:
+                pace = max(_moved(q, row - 1, joint), _moved(q, row + 1, joint))
+                if moved > JUMP + 3.0 * pace * max(elapsed / step, 1.0):
+                    starts[row] = True
+
+
+@inlined
+def _moved(q: Array, row: int, joint: int) -> float:
+    return abs(q[row, joint] - q[row - 1, joint]) if 0 < row < len(q) else 0.0

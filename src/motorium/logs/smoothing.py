@@ -1,0 +1,98 @@
+"""The offline differentiator: velocity and acceleration from a whole log, without lag."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from motorium.core.arrays import Array, Indices, as_positive
+from motorium.logs.grid import stretches, usual_step
+from motorium.logs.log import Log
+from motorium.logs.spline import Spline
+
+LOWEST_CUTOFF = 2.0  # Hz
+HIGHEST_CUTOFF = 40.0  # Hz: a rigid-body model says nothing of faster motion
+_HEADROOM = 1.5  # the filter starts to bite well below its cut-off
+_WINDOW = 2.0  # s of signal in each spectrum
+_MOST_WINDOWS = 64
+
+
+def differentiate(log: Log, cutoff: float | None = None) -> Log:
+    """Return the log with `dq` and `ddq` at each of its rows. See `derivatives`."""
+    dq, ddq = derivatives(log, cutoff=cutoff)
+    return replace(log, dq=dq, ddq=ddq)
+
+
+def derivatives(
+    log: Log, rows: slice | Indices = slice(None), cutoff: float | None = None
+) -> tuple[Array, Array]:
+    """Return velocity and acceleration at some rows of a log, each (n_rows, n_joints).
+
+    A log that records both is taken at its word. Otherwise its velocity, or failing that its
+    position, is low-passed at `cutoff` [Hz] and differentiated. By default the data chooses the
+    cut-off. Without stamps, what was not recorded is zero.
+    """
+    if log.time is None or len(log) == 1 or (log.dq is not None and log.ddq is not None):
+        dq, ddq = (np.zeros_like(log.q[rows]) if x is None else x[rows] for x in (log.dq, log.ddq))
+        return np.ascontiguousarray(dq), np.ascontiguousarray(ddq)
+    signal, order = _highest_recorded(log)
+    spline = _spline(log, signal, cutoff)
+    ddq = spline.at(rows, 2 - order) if log.ddq is None else np.ascontiguousarray(log.ddq[rows])
+    return spline.at(rows, 1 - order), ddq
+
+
+def low_pass(log: Log, signal: Array, cutoff: float | None = None) -> Array:
+    """Return any `signal` of shape (n_rows, k) filtered as the log's own motion is."""
+    if log.time is None or len(log) == 1:
+        return signal
+    return _spline(log, signal, cutoff).at(slice(None))
+
+
+def choose_cutoff(log: Log) -> float:
+    """Return the frequency [Hz] above which the log's acceleration is mostly noise.
+
+    Motion fades with frequency while differentiated noise grows, so the energy of acceleration per
+    octave has a valley between the two. The cut-off lies a little above it.
+    """
+    step = usual_step(log)
+    highest = min(HIGHEST_CUTOFF, 0.25 / step)
+    frequencies, power = _acceleration_spectrum(log, step)
+    candidates = np.geomspace(min(LOWEST_CUTOFF, highest), highest, 32) / _HEADROOM
+    octaves = np.log2(frequencies / candidates[:, None])
+    energy = np.exp(-0.5 * (octaves / 0.35) ** 2) @ power
+    return float(_HEADROOM * candidates[np.argmin(energy)]) if energy.any() else highest / 2
+
+
+def _highest_recorded(log: Log) -> tuple[Array, int]:
+    return (log.q, 0) if log.dq is None else (log.dq, 1)
+
+
+def _spline(log: Log, signal: Array, cutoff: float | None) -> Spline:
+    assert log.time is not None
+    step = usual_step(log)
+    cutoff = choose_cutoff(log) if cutoff is None else as_positive("cutoff", cutoff)
+    return Spline(log.time, signal, stretches(log), step, min(cutoff, 0.5 / step))
+
+
+def _acceleration_spectrum(log: Log, step: float) -> tuple[Array, Array]:
+    """Return frequencies [Hz] and the power in each, over joints and windows of the log."""
+    assert log.time is not None
+    signal, order = _highest_recorded(log)
+    bounds = stretches(log)
+    length = int(min(max(_WINDOW / step, 32), np.diff(bounds).max()))
+    if length < 16:
+        return np.ones(1), np.zeros(1)
+    starts = np.concatenate(
+        [
+            np.arange(bounds[k], bounds[k + 1] - length + 1, length // 2)
+            for k in np.flatnonzero(np.diff(bounds) >= length)
+        ]
+    )
+    taper = np.hanning(length - 2 + order)
+    power = np.zeros(len(taper) // 2 + 1)
+    for start in starts[:: -(-len(starts) // _MOST_WINDOWS)]:
+        rows = start + np.argsort(log.time[start : start + length], kind="stable")
+        even = np.linspace(log.time[rows[0]], log.time[rows[-1]], length)
+        resampled = [np.interp(even, log.time[rows], column) for column in signal[rows].T]
+        acceleration = np.diff(resampled, 2 - order)
+        power += (np.abs(np.fft.rfft(acceleration * taper)) ** 2).sum(axis=0)
+    return np.fft.rfftfreq(len(taper), step)[1:], power[1:]
