@@ -34,7 +34,7 @@ IDLE = 10.0
 
 NARROWEST = 30.0
 WIDEST = 1e-9
-INHERIT = 1.0
+INHERIT = 0.0
 
 
 @inlined
