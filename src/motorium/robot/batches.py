@@ -1,0 +1,136 @@
+"""The loops over samples behind `Robot`'s methods.
+
+Inputs have one row per sample, and each `out` arrives zeroed. A loop returns False, having
+written nothing, if an input is unusable: testing that here costs far less than in NumPy.
+"""
+
+import math
+
+from motorium.core.arrays import Array
+from motorium.core.jit import kernel, parallel_kernel
+from motorium.robot import kinematics, rigid_body
+from motorium.robot.kinematics import frame_jacobian, frame_pose, locate, place
+from motorium.robot.packed import BASE_NQ, Bodies
+from motorium.robot.rigid_body import propagate
+
+# A quaternion this far from unit length is a mistake, such as a posture of zeros, not rounding.
+QUATERNION_SLACK = 0.1
+
+
+@kernel
+def _finite(rows: Array) -> bool:
+    finite = True
+    for n in range(len(rows)):
+        for k in range(rows.shape[1]):
+            finite &= abs(rows[n, k]) < math.inf
+    return finite
+
+
+@kernel
+def _postures(q: Array, nv: int) -> bool:
+    if q.shape[1] > nv:
+        for n in range(len(q)):
+            square = 0.0
+            for k in range(3, BASE_NQ):
+                square += q[n, k] * q[n, k]
+            if abs(math.sqrt(square) - 1.0) > QUATERNION_SLACK:
+                return False
+    return _finite(q)
+
+
+@kernel
+def _states(q: Array, dq: Array, ddq: Array) -> bool:
+    return _postures(q, dq.shape[1]) and _finite(dq) and _finite(ddq)
+
+
+@parallel_kernel
+def pose(chain: Bodies, offset: Array, nv: int, q: Array, work: Array, out: Array) -> bool:
+    if not _postures(q, nv):
+        return False
+    for n in range(len(q)):
+        place(chain, q[n], work)
+        locate(chain, work)
+        columns = frame_pose(work, len(chain) - 1, offset)
+        for j in range(4):
+            for i in range(3):
+                out[n, i, j] = columns[j][i]
+        out[n, 3, 3] = 1.0
+    return True
+
+
+@parallel_kernel
+def jacobian(chain: Bodies, offset: Array, q: Array, work: Array, out: Array) -> bool:
+    if not _postures(q, out.shape[2]):
+        return False
+    last = len(chain) - 1
+    for n in range(len(q)):
+        place(chain, q[n], work)
+        locate(chain, work)
+        frame_jacobian(chain, work, last, frame_pose(work, last, offset)[3], out[n])
+    return True
+
+
+@parallel_kernel
+def inverse_dynamics(
+    bodies: Bodies, q: Array, dq: Array, ddq: Array, work: Array, out: Array
+) -> bool:
+    if not _states(q, dq, ddq):
+        return False
+    for n in range(len(q)):
+        rigid_body.inverse_dynamics(bodies, q[n], dq[n], ddq[n], work, out[n])
+    return True
+
+
+@parallel_kernel
+def mass_matrix(bodies: Bodies, q: Array, work: Array, out: Array) -> bool:
+    if not _postures(q, out.shape[1]):
+        return False
+    for n in range(len(q)):
+        place(bodies, q[n], work)
+        locate(bodies, work)
+        rigid_body.mass_matrix(bodies, work, out[n])
+    return True
+
+
+@parallel_kernel
+def regressor(bodies: Bodies, q: Array, dq: Array, ddq: Array, work: Array, out: Array) -> bool:
+    if not _states(q, dq, ddq):
+        return False
+    for n in range(len(q)):
+        place(bodies, q[n], work)
+        locate(bodies, work)
+        propagate(bodies, dq[n], ddq[n], work)
+        rigid_body.regressor(bodies, work, out[n])
+    return True
+
+
+@parallel_kernel
+def payload_regressor(
+    chain: Bodies, offset: Array, q: Array, dq: Array, ddq: Array, work: Array, out: Array
+) -> bool:
+    if not _states(q, dq, ddq):
+        return False
+    for n in range(len(q)):
+        place(chain, q[n], work)
+        locate(chain, work)
+        propagate(chain, dq[n], ddq[n], work)
+        rigid_body.payload_regressor(chain, work, len(chain) - 1, offset, out[n])
+    return True
+
+
+@parallel_kernel
+def integrate(q: Array, step: Array, work: Array, out: Array) -> bool:
+    if not (_postures(q, step.shape[1]) and _finite(step)):
+        return False
+    for n in range(len(q)):
+        kinematics.integrate(q[n], step[n], out[n])
+    return True
+
+
+@parallel_kernel
+def difference(start: Array, end: Array, work: Array, out: Array) -> bool:
+    if not (_postures(start, out.shape[1]) and _postures(end, out.shape[1])):
+        return False
+    for n in range(len(start)):
+        kinematics.difference(start[n], end[n], out[n])
+    return True

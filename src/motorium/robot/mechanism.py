@@ -1,0 +1,133 @@
+"""The kinematics and dynamics of packed bodies, behind checks on their input."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from motorium.core.arrays import Array, as_floats, as_rows
+from motorium.core.errors import MotoriumError, unknown_name
+from motorium.robot import batches
+from motorium.robot.inertia import N_PARAMETERS
+from motorium.robot.packed import WORK_WIDTH, Bodies, Frame, chain_to
+
+_VELOCITIES = ("dq", "ddq", "step")
+_STATE = ("q", "dq", "ddq")
+
+
+class Mechanism:
+    """The computing half of `Robot`.
+
+    Each method takes one row, shape (nq,) or (nv,), or many, shape (n_rows, nq) or (n_rows, nv),
+    and then returns one result per row. A single row among many stands for all of them.
+    Every call has its own scratch, so threads can share a robot.
+
+    Attributes:
+        packed: the `bodies` array that kernels read. Never write to it.
+        nq: the length of a posture.
+        nv: the length of a velocity; one less than `nq` on a floating base.
+    """
+
+    def __init__(
+        self, packed: Bodies, frames: dict[str, Frame], nq: int, nv: int, n_bodies: int
+    ) -> None:
+        self.packed, self.nq, self.nv = packed, nq, nv
+        self._frames, self._n_bodies = frames, n_bodies
+        self._chains: dict[str, tuple[Bodies, Array]] = {}
+
+    def frame(self, name: str) -> Frame:
+        """Return where a frame is fixed, as kernels take it."""
+        if not isinstance(name, str) or name not in self._frames:
+            raise unknown_name("frame", name, self._frames)
+        return self._frames[name]
+
+    def workspace(self) -> Array:
+        """Return new scratch for the kernels."""
+        return np.empty((len(self.packed), WORK_WIDTH))
+
+    def pose(self, q: ArrayLike, frame: str) -> Array:
+        """Return a frame's pose in the world, shape (..., 4, 4)."""
+        return self._run(batches.pose, (*self._chain(frame), self.nv), (4, 4), ("q",), q)
+
+    def jacobian(self, q: ArrayLike, frame: str) -> Array:
+        """Return the map from dq to a frame's velocity, shape (..., 6, nv).
+
+        The rows are the linear velocity of its origin and then its angular velocity, both in the
+        world's axes.
+        """
+        return self._run(batches.jacobian, self._chain(frame), (6, self.nv), ("q",), q)
+
+    def inverse_dynamics(self, q: ArrayLike, dq: ArrayLike, ddq: ArrayLike) -> Array:
+        """Return the rigid-body torques [N m or N], shape (..., nv): no friction, no rotors."""
+        return self._run(batches.inverse_dynamics, (self.packed,), (self.nv,), _STATE, q, dq, ddq)
+
+    def mass_matrix(self, q: ArrayLike) -> Array:
+        """Return the rigid-body mass matrix, shape (..., nv, nv), without rotor inertia."""
+        return self._run(batches.mass_matrix, (self.packed,), (self.nv, self.nv), ("q",), q)
+
+    def regressor(self, q: ArrayLike, dq: ArrayLike, ddq: ArrayLike) -> Array:
+        """Return Y, shape (..., nv, 10 n_bodies): torque is `Y @ robot.parameters.ravel()`."""
+        shape = (self.nv, N_PARAMETERS * self._n_bodies)
+        return self._run(batches.regressor, (self.packed,), shape, _STATE, q, dq, ddq)
+
+    def payload_regressor(self, q: ArrayLike, dq: ArrayLike, ddq: ArrayLike, frame: str) -> Array:
+        """Return the torque per inertial parameter of a body in `frame`, shape (..., nv, 10)."""
+        shape = (self.nv, N_PARAMETERS)
+        return self._run(batches.payload_regressor, self._chain(frame), shape, _STATE, q, dq, ddq)
+
+    def integrate(self, q: ArrayLike, step: ArrayLike) -> Array:
+        """Return the posture reached from `q` by a `step` (..., nv), such as `dq * dt`."""
+        return self._run(batches.integrate, (), (self.nq,), ("q", "step"), q, step)
+
+    def difference(self, start: ArrayLike, end: ArrayLike) -> Array:
+        """Return the step (..., nv) from `start` to `end`. Continuous joints are not wrapped."""
+        return self._run(batches.difference, (), (self.nv,), ("start", "end"), start, end)
+
+    def _chain(self, frame: str) -> tuple[Bodies, Array]:
+        """Return the bodies that carry a frame, and its offset in the last of them."""
+        row, offset = self.frame(frame)
+        if frame not in self._chains:
+            self._chains[frame] = chain_to(self.packed, row), offset
+        return self._chains[frame]
+
+    def _run(
+        self,
+        loop: Callable[..., bool],
+        model: tuple[Any, ...],
+        shape: tuple[int, ...],
+        names: tuple[str, ...],
+        *values: ArrayLike,
+    ) -> Array:
+        rows, single = [], True
+        for name, value in zip(names, values):  # noqa: B905 (the keyword is slow)
+            array = as_floats(name, value)
+            width = self.nv if name in _VELOCITIES else self.nq
+            if array.shape == (width,):
+                array = array[None]
+            elif array.shape[1:] == (width,):
+                single = False
+            else:
+                raise MotoriumError(
+                    f"{name} has shape {array.shape}, expected ({width},) or (n_rows, {width})"
+                )
+            rows.append(array)
+        if not single:
+            rows = _same_length(names, rows)
+        out = np.zeros((len(rows[0]), *shape))
+        if loop(*model, *rows, self.workspace(), out):
+            return out[0] if single else out
+        for name, value in zip(names, values, strict=True):
+            as_rows(name, value, None)
+        raise MotoriumError(
+            "a posture's entries 3 to 6 must be the base's unit quaternion, such as 1, 0, 0, 0"
+        )
+
+
+def _same_length(names: tuple[str, ...], rows: list[Array]) -> list[Array]:
+    lengths = {len(array) for array in rows} - {1}
+    if len(lengths) > 1:
+        counts = ", ".join(f"{name} has {len(x)}" for name, x in zip(names, rows, strict=True))
+        raise MotoriumError(f"the numbers of rows differ: {counts}")
+    length = max(lengths, default=1)
+    return [array if len(array) == length else array.repeat(length, axis=0) for array in rows]

@@ -1,0 +1,212 @@
+"""Kernels for rigid-body dynamics, on the arrays of `packed`.
+
+`inverse_dynamics` does one sample from start to end. To get several results from one sample,
+call the steps once each: `place`, `propagate` and `locate`, and then any of `torques`,
+`regressor`, `payload_regressor` and `mass_matrix`. `work` is from `Robot.workspace()`.
+"""
+
+from motorium.core.arrays import Array
+from motorium.core.jit import inlined, kernel
+from motorium.robot.inertia import N_PARAMETERS
+from motorium.robot.kinematics import frame_pose, place
+from motorium.robot.packed import (
+    ACCELERATION,
+    AXIS,
+    COMPOSITE,
+    LOCAL,
+    SPIN,
+    VELOCITY,
+    WORLD,
+    WRENCH,
+    Bodies,
+)
+from motorium.robot.spatial import (
+    ZERO,
+    Pose,
+    Spatial,
+    Vector,
+    add,
+    add_spatial,
+    cross,
+    dot,
+    get_pose,
+    get_spatial,
+    get_vector,
+    power,
+    put_spatial,
+    rotate,
+    scale,
+    subtract,
+    twist_to_child,
+    wrench_to_parent,
+)
+
+
+@kernel
+def inverse_dynamics(
+    bodies: Bodies, q: Array, dq: Array, ddq: Array, work: Array, out: Array
+) -> None:
+    """Write the joint torques for one sample to `out` (nv,), by recursive Newton-Euler."""
+    place(bodies, q, work)
+    propagate(bodies, dq, ddq, work)
+    torques(bodies, work, out)
+
+
+@kernel
+def propagate(bodies: Bodies, dq: Array, ddq: Array, work: Array) -> None:
+    """After `place`, store each body's velocity and acceleration."""
+    put_spatial(work[0], VELOCITY, (ZERO, ZERO))
+    put_spatial(work[0], ACCELERATION, get_spatial(bodies[0]["twist"], 0))
+    for i in range(1, len(bodies)):
+        body, row = bodies[i], work[i]
+        parent, pose = work[body["parent"]], get_pose(row, LOCAL)
+        axis, speed = get_spatial(body["twist"], 0), dq[body["column"]]
+        linear, angular = carried = twist_to_child(pose, get_spatial(parent, VELOCITY))
+        put_spatial(row, VELOCITY, add_spatial(carried, axis, speed))
+        # The three axes of a floating base turn together, so none sweeps another around.
+        sweep = ZERO if body["kind"] == SPIN else angular
+        axis_rate = add(cross(sweep, axis[0]), cross(linear, axis[1])), cross(sweep, axis[1])
+        acceleration = twist_to_child(pose, get_spatial(parent, ACCELERATION))
+        acceleration = add_spatial(acceleration, axis, ddq[body["column"]])
+        put_spatial(row, ACCELERATION, add_spatial(acceleration, axis_rate, speed))
+
+
+@kernel
+def torques(bodies: Bodies, work: Array, out: Array) -> None:
+    """After `propagate`, write the joint torques to `out` (nv,)."""
+    for k in range(len(out)):
+        out[k] = 0.0
+    for i in range(len(bodies)):
+        put_spatial(work[i], WRENCH, (ZERO, ZERO))
+    for i in range(len(bodies) - 1, 0, -1):
+        body, row = bodies[i], work[i]
+        own = body_wrench(
+            body["parameters"], get_spatial(row, VELOCITY), get_spatial(row, ACCELERATION)
+        )
+        wrench = add_spatial(get_spatial(row, WRENCH), own, 1.0)
+        out[body["column"]] += power(get_spatial(body["twist"], 0), wrench)
+        parent, passed = work[body["parent"]], wrench_to_parent(get_pose(row, LOCAL), wrench)
+        put_spatial(parent, WRENCH, add_spatial(get_spatial(parent, WRENCH), passed, 1.0))
+
+
+@kernel
+def regressor(bodies: Bodies, work: Array, out: Array) -> None:
+    """After `propagate` and `locate`, add d torque / d parameters to `out` (nv, 10 n_bodies)."""
+    first = len(bodies) - out.shape[1] // N_PARAMETERS
+    for i in range(first, len(bodies)):
+        row = work[i]
+        motion = get_spatial(row, VELOCITY), get_spatial(row, ACCELERATION)
+        _add_columns(bodies, work, i, get_pose(row, WORLD), motion, out, N_PARAMETERS * (i - first))
+
+
+@kernel
+def payload_regressor(bodies: Bodies, work: Array, row: int, offset: Array, out: Array) -> None:
+    """Like `regressor`, for a body expressed in the `Frame` (row, offset); `out` is (nv, 10)."""
+    pose = get_pose(offset, 0)
+    motion = (
+        twist_to_child(pose, get_spatial(work[row], VELOCITY)),
+        twist_to_child(pose, get_spatial(work[row], ACCELERATION)),
+    )
+    _add_columns(bodies, work, row, frame_pose(work, row, offset), motion, out, 0)
+
+
+@kernel
+def mass_matrix(bodies: Bodies, work: Array, out: Array) -> None:
+    """After `locate`, add the mass matrix to `out` (nv, nv), from composite rigid bodies."""
+    for i in range(len(bodies)):
+        for k in range(N_PARAMETERS):
+            work[i, COMPOSITE + k] = 0.0
+    for i in range(len(bodies) - 1, 0, -1):
+        body, composite = bodies[i], work[i, COMPOSITE:]
+        _add_moved(body["parameters"], get_pose(work[i], WORLD), composite)
+        axis, column, j = get_spatial(work[i], AXIS), body["column"], body["parent"]
+        for k in range(N_PARAMETERS):
+            work[j, COMPOSITE + k] += composite[k]
+        momentum = _momentum(composite, axis)
+        out[column, column] += power(axis, momentum)
+        while j > 0:
+            coupling = power(get_spatial(work[j], AXIS), momentum)
+            out[column, bodies[j]["column"]] += coupling
+            out[bodies[j]["column"], column] += coupling
+            j = bodies[j]["parent"]
+
+
+@inlined
+def body_wrench(parameters: Array, velocity: Spatial, acceleration: Spatial) -> Spatial:
+    """Return the wrench that gives a body its motion; all are in one frame."""
+    linear, angular = _momentum(parameters, velocity)
+    turning = (
+        cross(velocity[1], linear),
+        add(cross(velocity[1], angular), cross(velocity[0], linear)),
+    )
+    return add_spatial(_momentum(parameters, acceleration), turning, 1.0)
+
+
+@inlined
+def _momentum(parameters: Array, twist: Spatial) -> Spatial:
+    linear, angular = twist
+    moment = get_vector(parameters, 1)
+    return (
+        add(scale(linear, parameters[0]), cross(angular, moment)),
+        add(_inertia_times(parameters, angular), cross(moment, linear)),
+    )
+
+
+@inlined
+def _inertia_times(p: Array, a: Vector) -> Vector:
+    return dot((p[4], p[5], p[7]), a), dot((p[5], p[6], p[8]), a), dot((p[7], p[8], p[9]), a)
+
+
+@inlined
+def _add_moved(parameters: Array, pose: Pose, out: Array) -> None:
+    """Add a body's parameters, expressed in the parent frame of `pose`, to `out`."""
+    x, y, z, origin = pose
+    moment = rotate(pose, get_vector(parameters, 1))
+    midway = add(moment, scale(origin, 0.5 * parameters[0]))
+    out[0] += parameters[0]
+    k = 4
+    for i in range(3):
+        out[1 + i] += moment[i] + parameters[0] * origin[i]
+        turned = rotate(pose, _inertia_times(parameters, (x[i], y[i], z[i])))
+        for j in range(i + 1):
+            out[k] += turned[j] - origin[i] * midway[j] - origin[j] * midway[i]
+            k += 1
+        out[k - 1] += 2.0 * dot(origin, midway)
+
+
+@inlined
+def _add_columns(
+    bodies: Bodies,
+    work: Array,
+    row: int,
+    pose: Pose,
+    motion: tuple[Spatial, Spatial],
+    out: Array,
+    at: int,
+) -> None:
+    """Add the ten columns, from `at` on, of a body at a world `pose` that moves with `row`."""
+    (velocity, omega), (acceleration, alpha) = motion
+    acceleration = add(acceleration, cross(omega, velocity))
+    while row > 0:
+        linear, angular = twist_to_child(pose, get_spatial(work[row], AXIS))
+        line = out[bodies[row]["column"]]
+        line[at] += dot(linear, acceleration)
+        moment = subtract(cross(acceleration, angular), cross(alpha, linear))
+        moment = add(moment, cross(omega, cross(omega, linear)))
+        line[at + 1] += moment[0]
+        line[at + 2] += moment[1]
+        line[at + 3] += moment[2]
+        _add_inertia_columns(angular, alpha, line, at)
+        _add_inertia_columns(cross(angular, omega), omega, line, at)
+        row = bodies[row]["parent"]
+
+
+@inlined
+def _add_inertia_columns(a: Vector, b: Vector, line: Array, at: int) -> None:
+    """Add the derivative of a' I b by the six entries of the inertia I."""
+    line[at + 4] += a[0] * b[0]
+    line[at + 5] += a[0] * b[1] + a[1] * b[0]
+    line[at + 6] += a[1] * b[1]
+    line[at + 7] += a[0] * b[2] + a[2] * b[0]
+    line[at + 8] += a[1] * b[2] + a[2] * b[1]
+    line[at + 9] += a[2] * b[2]

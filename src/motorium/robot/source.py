@@ -1,0 +1,48 @@
+"""The description that a robot was loaded from, kept so that it can be rewritten."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from motorium.core.errors import MotoriumError
+from motorium.robot.links import Links
+
+MAX_FILE_BYTES = 64 * 1024**2
+
+
+@dataclass(frozen=True)
+class Source:
+    """A robot's own file.
+
+    Attributes:
+        format: "urdf" or "mjcf".
+        text: the file, with xacro expanded and MJCF includes filled in.
+        folder: where it was, which its relative paths start from; None if it was no file.
+    """
+
+    format: str
+    text: str
+    folder: str | None
+
+
+class Description(NamedTuple):
+    """What a reader makes of a file."""
+
+    name: str
+    links: Links
+    source: Source
+    gravity: tuple[float, ...] = (0.0, 0.0, -9.81)
+
+
+def read_text(path: Path) -> str:
+    """Return the text of a UTF-8 file."""
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_FILE_BYTES + 1)
+        if len(content) > MAX_FILE_BYTES:
+            raise MotoriumError(f"{path} is over 64 MiB, the limit for a robot's files")
+        return content.decode("utf-8-sig")
+    except OSError as error:
+        raise MotoriumError(f"cannot read {path}: {error.strerror or error}") from None
+    except UnicodeDecodeError:
+        raise MotoriumError(f"{path} is not UTF-8 text; save it as UTF-8") from None

@@ -1,0 +1,164 @@
+"""Reading a URDF into links.
+
+Anything that bears on kinematics or dynamics is either understood or refused. Lenient readers
+mend broken XML, and read a misspelt or missing value as zero, which gives a wrong robot silently.
+"""
+
+import math
+from xml.etree.ElementTree import Element, TreeBuilder
+from xml.parsers import expat
+
+import numpy as np
+
+from motorium.core.arrays import Array
+from motorium.core.errors import MotoriumError, listing, unknown_name
+from motorium.robot import inertia
+from motorium.robot.links import MAX_LINKS, ONE_AXIS, Joint, Link, require_unique
+from motorium.robot.poses import make_pose
+
+_INERTIA = ("ixx", "ixy", "ixz", "ixy", "iyy", "iyz", "ixz", "iyz", "izz")
+
+# The ways in which extensions of URDF close a chain.
+_LOOPS = ("loop_joint", "loop", "constraint", "drake:ball_constraint", "drake:linear_bushing_rpy")
+
+
+def parse_xml(text: str | bytes) -> Element:
+    """Return the root element. Prefixes stay part of a tag, as URDFs often leave them unbound."""
+    builder, parser = TreeBuilder(), expat.ParserCreate()
+    parser.StartElementHandler, parser.EndElementHandler = builder.start, builder.end
+    try:
+        parser.Parse(text.lstrip(), True)
+    except (expat.ExpatError, LookupError, ValueError) as error:
+        raise MotoriumError(f"it is not well-formed XML ({error})") from None
+    return builder.close()
+
+
+def read_urdf(root: Element) -> list[Link]:
+    """Return the links of a <robot> element."""
+    elements, joints = root.findall("link"), root.findall("joint")
+    if not 0 < len(elements) <= MAX_LINKS:
+        raise MotoriumError(f"it has {len(elements)} links; a robot needs 1 to {MAX_LINKS}")
+    for element in root:
+        if element.tag in _LOOPS:
+            raise _closed_chain(f"<{element.tag}> {element.get('name', '')!r}")
+    require_unique("link", map(_name, elements))
+    require_unique("joint", map(_name, joints))
+    parameters = {_name(link): _parameters(link) for link in elements}
+    fixed = {_name(joint) for joint in joints if joint.get("type") == "fixed"}
+    hung: dict[str, Link] = {}
+    for element in joints:
+        what = f"joint {_name(element)!r}"
+        parent, child = (_end(element, end, parameters) for end in ("parent", "child"))
+        if child in hung:
+            raise _closed_chain(f"{what}, the second joint to hold {child!r},")
+        joint = None if _name(element) in fixed else _joint(element, what)
+        hung[child] = Link(child, parent, _origin(element, what), joint, parameters[child])
+    roots = [Link(name, None, parameters=p) for name, p in parameters.items() if name not in hung]
+    if len(roots) > 1:
+        names = listing(link.name for link in roots)
+        raise MotoriumError(f"the links {names} have no parent; join them, so that one is the base")
+    return [*roots, *hung.values()]
+
+
+def _closed_chain(what: str) -> MotoriumError:
+    return MotoriumError(f"{what} closes a chain, and only trees can be modelled")
+
+
+def _name(element: Element) -> str:
+    return _text(element, "name", "the robot")
+
+
+def _text(element: Element, key: str, what: str) -> str:
+    if not element.get(key):
+        raise MotoriumError(f"a <{element.tag}> of {what} has no {key}")
+    return element.attrib[key]
+
+
+def _child(element: Element, tag: str, what: str) -> Element:
+    """Return the one child with this tag, or an empty one."""
+    found = element.findall(tag)
+    if len(found) > 1 and any(other.attrib != found[0].attrib or len(other) for other in found):
+        raise MotoriumError(f"{what} has {len(found)} <{tag}> elements; keep one")
+    return found[0] if found else Element(tag)
+
+
+def _known_keys(element: Element, keys: tuple[str, ...], what: str) -> None:
+    for key in element.attrib.keys() - keys:
+        if ":" not in key:
+            cause = unknown_name("attribute", key, keys)
+            raise MotoriumError(f"the <{element.tag}> of {what} can have {cause}")
+
+
+def _numbers(element: Element, key: str, what: str, count: int) -> tuple[float, ...]:
+    text = _text(element, key, what)
+    try:
+        numbers = tuple(map(float, text.split()))
+    except ValueError:
+        numbers = ()
+    is_allowed = (lambda x: not math.isnan(x)) if element.tag == "limit" else math.isfinite
+    if len(numbers) != count or not all(map(is_allowed, numbers)):
+        expected = "a number" if count == 1 else f"{count} numbers separated by spaces"
+        raise MotoriumError(f"{what} has <{element.tag} {key}={text!r}>; expected {expected}")
+    return numbers
+
+
+def _given(element: Element, keys: tuple[str, ...], what: str) -> dict[str, float]:
+    return {key: _numbers(element, key, what, 1)[0] for key in keys if key in element.attrib}
+
+
+def _origin(element: Element, what: str) -> Array:
+    origin = _child(element, "origin", what)
+    _known_keys(origin, ("xyz", "rpy"), what)
+    xyz, rpy = (
+        _numbers(origin, key, what, 3) if key in origin.attrib else (0.0, 0.0, 0.0)
+        for key in ("xyz", "rpy")
+    )
+    return make_pose(xyz, rpy)
+
+
+def _parameters(link: Element) -> Array:
+    what = f"link {_name(link)!r}"
+    inertial = _child(link, "inertial", what)
+    if len(inertial) == 0:
+        return np.zeros(inertia.N_PARAMETERS)
+    (mass,) = _numbers(_child(inertial, "mass", what), "value", what, 1)
+    if mass < 0:
+        raise MotoriumError(f"{what} has the mass {mass:g}; it cannot be negative")
+    moments = _child(inertial, "inertia", what)
+    matrix = np.reshape([_numbers(moments, key, what, 1) for key in _INERTIA], (3, 3))
+    return inertia.move(inertia.to_parameters(mass, np.zeros(3), matrix), _origin(inertial, what))
+
+
+def _end(joint: Element, end: str, links: dict[str, Array]) -> str:
+    what = f"joint {_name(joint)!r}"
+    name = _text(_child(joint, end, what), "link", what)
+    if name not in links:
+        raise MotoriumError(f"for the {end} of {what} there is {unknown_name('link', name, links)}")
+    return name
+
+
+def _joint(element: Element, what: str) -> Joint:
+    kind = _text(element, "type", what)
+    if kind not in ONE_AXIS:
+        return Joint(_name(element), "ball" if kind == "spherical" else kind)
+    axis, mimic = _child(element, "axis", what), _child(element, "mimic", what)
+    _known_keys(axis, ("xyz",), what)
+    _known_keys(mimic, ("joint", "multiplier", "offset"), what)
+    numbers: dict = _limits(_child(element, "limit", what), kind, what)
+    numbers |= _given(_child(element, "dynamics", what), ("damping", "friction", "armature"), what)
+    numbers |= _given(mimic, ("multiplier", "offset"), what)
+    return Joint(
+        _name(element),
+        kind,
+        axis=_numbers(axis, "xyz", what, 3) if axis.attrib else (1.0, 0.0, 0.0),
+        mimics=_text(mimic, "joint", what) if mimic.attrib else None,
+        **numbers,
+    )
+
+
+def _limits(limit: Element, kind: str, what: str) -> dict[str, float]:
+    """Return the limits that are given. CAD exporters write 0 or -1 for those left blank."""
+    rates = _given(limit, ("velocity", "acceleration", "effort"), what)
+    span = {"lower": 0.0, "upper": 0.0} | _given(limit, ("lower", "upper"), what)
+    bounded = kind != "continuous" and any(span.values())
+    return {key: value for key, value in rates.items() if value > 0} | (span if bounded else {})
