@@ -1,0 +1,171 @@
+"""The checks that need no fit. Each returns the log, repaired where there is one right answer."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from motorium.core.arrays import Array, Mask
+from motorium.core.errors import listing
+from motorium.logs.excerpt import excerpt
+from motorium.logs.finding import Finding
+from motorium.logs.grid import stretches, usual_step
+from motorium.logs.layout import DescribedLog, layout_line, layout_of
+from motorium.logs.log import Log
+from motorium.logs.match import names_of
+from motorium.logs.saturation import clipped_rows
+from motorium.logs.velocity import check_velocity
+from motorium.logs.verdict import AnyLog, with_finding
+
+if TYPE_CHECKING:
+    from motorium.robot.robot import Robot
+
+STILL = 0.005  # rad or m: a joint whose range is smaller does not move
+_TURN = 2 * np.pi
+_WRAP_TOLERANCE = 0.5  # rad that a joint may travel in the step in which it wraps
+_SAMPLE_ROWS = 20_000
+_BLOCK_ROWS = 65536
+
+
+def check_log(log: AnyLog, robot: "Robot | None" = None) -> AnyLog:
+    """Return the log repaired, with all that was noticed in its `findings`. It raises on none.
+
+    Checking a checked log changes nothing. With a robot, the log must have its joint names, as
+    `read_log` and `robot_for` leave it.
+    """
+    reach, revolute = _joint_ranges(log, robot)
+    log = _check_angle_unit(log, reach, revolute)
+    if log.time is not None and len(log) > 1:
+        log = _check_timing(_unwrap(log, revolute))
+        if log.dq is not None and (pieces := excerpt(log)):
+            log = check_velocity(log, pieces)
+        log = _check_time_unit(log)
+    moving = np.ptp(_sample(log.q), axis=0) > STILL
+    return _check_effort(_check_motion(log, moving), moving)
+
+
+def _sample(signal: Array) -> Array:
+    return signal[:: -(-len(signal) // _SAMPLE_ROWS)]
+
+
+def _joint_ranges(log: Log, robot: "Robot | None") -> tuple[Array | None, Mask]:
+    """Return how far from zero each logged joint can go, and which joints turn."""
+    if robot is None:
+        return None, np.ones(log.n_joints, dtype=bool)
+    joints = [robot.joint_names.index(name) for name in log.joint_names or robot.joint_names]
+    reach = np.maximum(np.abs(robot.limits.lower), np.abs(robot.limits.upper))
+    return reach[joints], ~robot.prismatic[joints]
+
+
+def _check_angle_unit(log: AnyLog, reach: Array | None, revolute: Mask) -> AnyLog:
+    if layout_of(log).angle_unit is not None:
+        return log
+    largest = np.abs(_sample(log.q)).max(axis=0)
+    limited = revolute & (False if reach is None else np.isfinite(reach))
+    if reach is not None and limited.any():
+        beyond = limited & (largest > reach + _TURN)  # one turn more could be a wrapped angle
+    else:
+        # Without limits, one joint may well spin; most joints of an arm do not.
+        beyond = revolute & (largest > 2 * _TURN)
+        beyond &= beyond.sum() >= max(2, revolute.sum() / 2) and largest.max() <= 720
+    if not beyond.any():
+        return log
+    joint = int(np.argmax(largest * beyond))
+    message = (
+        f"Position reaches {largest[joint]:.4g} on joint {names_of(log)[joint]}, too far for "
+        'radians. If it is not in degrees, give gear for motor angles, or angle_unit = "rad".'
+    )
+    return with_finding(log, Finding("degrees", "stop", message, layout_line("angle_unit", "deg")))
+
+
+def _unwrap(log: AnyLog, revolute: Mask) -> AnyLog:
+    """Undo jumps of one turn, on joints whose other steps are far smaller."""
+    if any(finding.code == "degrees" for finding in log.findings):
+        return log
+    places = []
+    for start in range(0, len(log) - 1, _BLOCK_ROWS):
+        steps = np.diff(log.q[start : start + _BLOCK_ROWS + 1], axis=0).ravel()
+        places.append(start * log.n_joints + np.flatnonzero(np.abs(steps) > 2 * _WRAP_TOLERANCE))
+    rows, joints = np.divmod(np.concatenate(places), log.n_joints)
+    leaps = log.q[rows + 1, joints] - log.q[rows, joints]
+    wraps = revolute[joints] & (np.abs(np.abs(leaps) - _TURN) < _WRAP_TOLERANCE)
+    wrapped = [j for j in np.unique(joints[wraps]) if wraps[joints == j].mean() >= 0.5]
+    if not wrapped:
+        return log
+    q = log.q.copy()
+    for joint in wrapped:
+        turns, own = np.zeros(len(log)), wraps & (joints == joint)
+        turns[rows[own] + 1] = np.sign(leaps[own])
+        q[:, joint] -= _TURN * np.cumsum(turns)
+    names = listing(names_of(log)[joint] for joint in wrapped)
+    message = f"Position jumps by a whole turn on {names}. It was unwrapped."
+    return with_finding(log, Finding("wrapped-angles", "repaired", message), q=q)
+
+
+def _check_timing(log: AnyLog) -> AnyLog:
+    assert log.time is not None
+    steps = np.diff(log.time)
+    if not (steps > 0).any():
+        message = "Time never advances. If the rows are evenly spaced, give the rows per second."
+        return with_finding(log, Finding("no-time", "stop", message, "rate = 1000"))
+    repeats, reversals = int((steps == 0).sum()), int((steps < 0).sum())
+    if repeats or reversals:
+        message = f"Of {len(log)} stamps, {repeats} repeat and {reversals} go backwards."
+        log = with_finding(log, Finding("stamp-order", "note", message))
+    if len(breaks := stretches(log)[1:-1]):
+        longest = breaks[np.abs(steps[breaks - 1]).argmax()] - 1
+        message = (
+            f"The recording has {len(breaks)} gap{'s' * (len(breaks) > 1)} or jump in position; the longest lasts "
+            f"{abs(steps[longest]):.3g} s, after row {longest + 1}. Nothing is filtered across one."
+        )
+        log = with_finding(log, Finding("gaps", "note", message))
+    return log
+
+
+def _check_time_unit(log: AnyLog) -> AnyLog:
+    """Stop at a file whose rows are a second or more apart, yet follow one another smoothly."""
+    layout = layout_of(log)
+    stopped = any(finding.code in ("no-time", "time-unit") for finding in log.findings)
+    if not isinstance(log, DescribedLog) or stopped or layout.time_unit or layout.rate:
+        return log
+    step = usual_step(log)
+    if step < 0.99 or log.dq is not None or log.time_origin:
+        return log
+    unit = "ms" if step < 200 else "us" if step < 2e5 else "ns"
+    message = f"Rows are {step:.4g} s apart, too slow to show dynamics; time seems to be in {unit}."
+    return with_finding(log, Finding("time-unit", "stop", message, layout_line("time_unit", unit)))
+
+
+def _check_motion(log: AnyLog, moving: Mask) -> AnyLog:
+    if moving.all():
+        return log
+    if not moving.any():
+        message = "No joint moves, so no dynamics can be fitted from this log."
+        return with_finding(log, Finding("no-motion", "note", message))
+    still = listing(np.array(names_of(log))[~moving])
+    message = f"Some joints never move, so their friction stays unknown: {still}."
+    return with_finding(log, Finding("still-joints", "note", message))
+
+
+def _check_effort(log: AnyLog, moving: Mask) -> AnyLog:
+    if log.tau is None or not (recorded := _sample(log.tau).any(axis=0)).any():
+        if log.tau is not None and log.tau.any():
+            return log
+        message = "The log has no torques: effort is missing, empty, NaN or zero throughout."
+        repairs = {} if log.tau is None else {"tau": None}
+        return with_finding(log, Finding("effort-absent", "note", message), **repairs)
+    names = np.array(names_of(log))
+    if (lacking := moving & ~recorded).any():
+        logged = log.logged_names if isinstance(log, DescribedLog) else {}
+        ignored = [*layout_of(log).ignore, *(logged.get(n, n) for n in names[lacking].tolist())]
+        message = f"Effort is missing or zero on {listing(names[lacking])}, which must be left out."
+        log = with_finding(
+            log, Finding("effort-partial", "stop", message, layout_line("ignore", ignored))
+        )
+    if layout_of(log).saturated is None and (clipped := clipped_rows(log)).any():
+        message = (
+            f"Effort is saturated on {listing(names[clipped.any(axis=0)])} in "
+            f'{clipped.any(axis=1).mean():.0%} of the rows. Skip them, or say "keep" if the '
+            "motors really gave no more."
+        )
+        log = with_finding(log, Finding("effort-saturated", "stop", message, 'saturated = "skip"'))
+    return log

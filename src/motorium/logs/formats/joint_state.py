@@ -1,0 +1,138 @@
+"""Decoding sensor_msgs/JointState, in ROS 1's encoding and in ROS 2's CDR.
+
+A publisher's messages differ only in their stamp and numbers. So one is walked through, and all
+that share its other bytes are cut into columns at once.
+"""
+
+import struct
+from collections.abc import Iterable
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+
+from motorium.core.arrays import Indices
+from motorium.core.errors import MotoriumError
+from motorium.logs.formats.recording import Recording, stack
+
+_OTHER_CLOCK = 10**9  # ns
+_BATCH = 32768  # messages held undecoded
+FIELDS = {"q": "position", "dq": "velocity", "tau": "effort"}
+
+
+class _Shape(NamedTuple):
+    """Where things are in a message. `fixed` lists the bytes that determine all of this."""
+
+    order: str
+    names: list[str]
+    starts: dict[str, int]
+    fixed: list[int]
+
+
+class Decoder:
+    """Turns the messages of one topic into `parts`, for `stamped`."""
+
+    def __init__(self, is_ros1: bool) -> None:
+        self._is_ros1 = is_ros1
+        self._count = 0
+        self.parts: list[Recording] = []
+
+    def add(self, messages: Iterable[tuple[int, bytes]]) -> None:
+        """Decode messages, each with its time of arrival [ns]."""
+        source = iter(messages)
+        while batch := list(islice(source, _BATCH)):
+            arrivals, data = zip(*batch, strict=True)
+            arrived = np.array(arrivals, dtype=np.int64)[:, None]
+            sizes = np.fromiter(map(len, data), dtype=np.int64)
+            for size in np.unique(sizes):
+                rows = np.flatnonzero(sizes == size)
+                joined = b"".join(data if len(rows) == len(data) else [data[row] for row in rows])
+                table = np.frombuffer(joined, dtype=np.uint8).reshape(len(rows), size)
+                self._decode(table, self._count + 1 + rows, arrived[rows])
+            self._count += len(batch)
+
+    def _decode(self, table: np.ndarray, rows: Indices, arrivals: Indices) -> None:
+        """Decode messages of one length, given as rows of bytes."""
+        while len(rows):
+            shape = self._walk(table[0].tobytes(), rows[0])
+            alike = (table[:, shape.fixed] == table[0, shape.fixed]).all(axis=1)
+            these = table if alike.all() else table[alike]
+            if "q" in shape.starts:
+                stamp = _cut(these, 4, 2, shape.order + "u4").astype(np.int64)
+                signals = {"time": stamp[:, :1] * 10**9 + stamp[:, 1:], "arrival": arrivals[alike]}
+                for signal, start in shape.starts.items():
+                    values = _cut(these, start, len(shape.names), shape.order + "f8")
+                    signals[signal] = values.astype(np.float64, copy=False)
+                self.parts.append(Recording(shape.names, signals, {}, rows[alike]))
+            table, rows, arrivals = table[~alike], rows[~alike], arrivals[~alike]
+
+    def _walk(self, message: bytes, number: int) -> _Shape:
+        order = "<" if self._is_ros1 or message[1] & 1 else ">"
+        fixed = [] if self._is_ros1 else [1]
+        at = 12  # past the stamp, and ROS 1's sequence number or CDR's header
+
+        def take(size: int, alignment: int = 1) -> int:
+            nonlocal at
+            start = at if self._is_ros1 or not size else at + (4 - at) % alignment
+            at = start + size
+            if at > len(message):
+                raise MotoriumError(f"the bag is damaged: message {number} is cut short")
+            return start
+
+        def count() -> int:
+            start = take(4, 4)
+            fixed.extend(range(start, at))
+            return struct.unpack_from(order + "I", message, start)[0]
+
+        take(count())  # the frame's name
+        names = []
+        for _ in range(count()):
+            start = take(count())
+            fixed.extend(range(start, at))
+            names.append(message[start:at].rstrip(b"\0").decode(errors="replace"))
+        starts = {}
+        for signal, field in FIELDS.items():
+            if length := count():
+                starts[signal] = take(8 * length, 8)
+                if signal == "q" and not names:
+                    names = [str(index + 1) for index in range(length)]
+                if length != len(names):
+                    del starts[signal]
+                    if signal == "q":
+                        raise MotoriumError(
+                            f"message {number} has {len(names)} names but {length} values of {field}"
+                        )
+        if len(set(names)) < len(names):
+            raise MotoriumError(f"message {number} names a joint twice: {', '.join(names)}")
+        return _Shape(order, names, starts, fixed)
+
+
+def stamped(parts: list[Recording]) -> list[Recording]:
+    """Return one recording per set of joints, from parts with "time" and "arrival" in ns.
+
+    Times of arrival replace stamps that were never set, or that come from another clock than the
+    main publisher's.
+    """
+    if not parts:
+        raise MotoriumError("no message holds joint positions")
+    by_joints: dict[frozenset[str], list[Recording]] = {}
+    for part in sorted(parts, key=lambda part: part.rows[0]):
+        by_joints.setdefault(frozenset(part.names), []).append(part)
+    parts.clear()
+    recordings = [stack(by_joints.pop(key)) for key in list(by_joints)]
+    lead = None
+    for recording in sorted(recordings, key=lambda r: -len(r.names) * len(r)):
+        stamps, arrivals = recording.signals["time"], recording.signals.pop("arrival")
+        own_lead = np.sort(stamps - arrivals, axis=0)[len(stamps) // 2, 0]
+        unset = len(stamps) > 1 and np.ptp(stamps) == 0
+        if lead is None:
+            lead = 0 if unset else own_lead
+        if unset or abs(own_lead - lead) > _OTHER_CLOCK:
+            stamps[:] = arrivals + lead
+        recording.blank.pop("arrival", None)
+        recording.time_unit = "ns"
+    return recordings
+
+
+def _cut(table: np.ndarray, start: int, count: int, dtype: str) -> np.ndarray:
+    return table[:, start : start + count * np.dtype(dtype).itemsize].copy().view(dtype)

@@ -1,0 +1,153 @@
+"""Tables in text files, parsed block by block with Polars."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from motorium.core.arrays import Indices
+from motorium.core.errors import MotoriumError
+from motorium.logs.formats.dialect import sniff, split
+from motorium.logs.formats.recording import SKIP_HINT, Recording
+from motorium.logs.formats.table import BLOCK_BYTES, Groups, gather, used_columns
+
+_HEAD_BYTES = 256 * 1024
+_HEAD_LINES = 60
+_NO_VALUE = ["", "na", "n/a", "#n/a", "null", "none"]
+_DATE = re.compile(r"\d{4}-\d\d-\d\d[T ]")
+_LONG_INTEGER = re.compile(r"\d{12,19}")  # a stamp since 1970, in ms or finer
+
+
+class TextTable:
+    """A CSV file, or one with another separator."""
+
+    kind = "CSV"
+
+    def __init__(self, path: Path, skip_invalid: bool) -> None:
+        self._path, self._skip_invalid = path, skip_invalid
+        with path.open("rb") as file:
+            head = file.read(_HEAD_BYTES)
+        lines = head.splitlines(keepends=True)
+        lines = lines[: -1 if len(head) == _HEAD_BYTES else None][:_HEAD_LINES]
+        self.dialect = sniff([line.decode("utf-8-sig", "replace").rstrip("\r\n") for line in lines])
+        self.names = self.dialect.header or [""] * self.dialect.width
+        self._old_mac = any(line.endswith(b"\r") for line in lines)
+        self._start = sum(map(len, lines[: self.dialect.skip])) or 3 * head.startswith(
+            b"\xef\xbb\xbf"
+        )
+        self._expected_rows = int(1.2 * path.stat().st_size * len(lines) / sum(map(len, lines)))
+
+    def read(self, groups: Groups) -> Recording:
+        """Return the wanted columns as signals."""
+        types = dict.fromkeys(used_columns(groups), pl.Float64())
+        if "time" in groups and (column := groups["time"][0]) is not None:
+            return gather(
+                self._blocks({**types, column: self._time_type(column)}),
+                groups,
+                self._expected_rows,
+            )
+        return gather(self._blocks({**types}), groups, self._expected_rows)
+
+    def text_blocks(self, width: int) -> Iterator[tuple[pl.DataFrame, Indices]]:
+        """Yield blocks of `width` unparsed columns with their line numbers."""
+        line = self.dialect.skip + 1
+        for text in self._texts():
+            frame = self._parse(text, dict.fromkeys(range(width), pl.String()), width)
+            yield frame, np.arange(line, line + len(frame))
+            line += len(frame)
+
+    def _time_type(self, column: int) -> pl.DataType:
+        stamps = [row[column] for row in self.dialect.rows if len(row) > column and row[column]]
+        if stamps and _DATE.match(stamps[0]):
+            return pl.Datetime("ns", "UTC")
+        return pl.Int64() if stamps and _LONG_INTEGER.fullmatch(stamps[0]) else pl.Float64()
+
+    def _texts(self) -> Iterator[bytes]:
+        """Yield the rows in blocks of whole lines, with plain line ends and single spaces."""
+        with self._path.open("rb") as file:
+            file.seek(self._start)
+            while text := file.read(BLOCK_BYTES) + file.readline():
+                if self._old_mac:
+                    text = b"\n".join(text.splitlines())
+                if self.dialect.separator == " " and (
+                    text.startswith(b" ") or any(run in text for run in (b"  ", b"\n ", b"\t"))
+                ):
+                    text = b"\n".join(b" ".join(line.split()) for line in text.split(b"\n"))
+                yield text
+
+    def _blocks(self, types: dict[int, pl.DataType]) -> Iterator[tuple[pl.DataFrame, Indices]]:
+        line, width = self.dialect.skip + 1, len(self.names)
+        for text in self._texts():
+            text = self._without_cut_row(text)
+            try:
+                frame = self._parse(text, types | {width: pl.String()}, width + 1)
+            except pl.exceptions.ComputeError:
+                cells = self._parse(text, dict.fromkeys([*types, width], pl.String()), width + 1)
+                frame = cells.with_columns(
+                    self._convert(cells[str(index)], dtype, line) for index, dtype in types.items()
+                )
+            frame = self._without_overlong_rows(frame, line)
+            rows = np.arange(line, line + len(frame))
+            line += len(frame)
+            if all(frame.null_count().row(0)):
+                filled = np.array([bool(row.strip()) for row in text.split(b"\n")[: len(frame)]])
+                frame, rows = frame.filter(filled), rows[filled]
+            yield frame, rows
+
+    def _parse(self, text: bytes, types: dict[int, pl.DataType], width: int) -> pl.DataFrame:
+        header = self.dialect.separator.join(map(str, range(width))).encode() + b"\n"
+        return pl.read_csv(
+            header + text,
+            separator=self.dialect.separator,
+            decimal_comma=self.dialect.decimal_comma,
+            schema={str(index): types.get(index, pl.String()) for index in range(width)},
+            columns=sorted(types),
+            truncate_ragged_lines=True,
+            encoding="utf8-lossy",
+        )
+
+    def _without_cut_row(self, text: bytes) -> bytes:
+        """Return the text with an unfinished last row emptied, as its last number may be cut."""
+        start = text.rfind(b"\n") + 1
+        last = text[start:].decode(errors="replace")
+        if not last.strip():
+            return text
+        cells = split(last, self.dialect.separator)
+        if len(cells) >= len(self.names) and not cells[-1].endswith(("-", "+", "e", "E")):
+            return text
+        return text[:start] + b'""' + self.dialect.separator.encode() + b"\n"
+
+    def _convert(self, cells: pl.Series, dtype: pl.DataType, line: int) -> pl.Series:
+        """Return padded or partly wordy cells as numbers, or say which one is not a number."""
+        text = cells.str.strip_chars().str.strip_chars('"').str.replace("\u2212", "-", literal=True)
+        if dtype.is_temporal():
+            values = text.str.to_datetime(time_unit="ns", time_zone="UTC", strict=False)
+        else:
+            digits = (
+                text.str.replace(",", ".", literal=True) if self.dialect.decimal_comma else text
+            )
+            values = digits.cast(dtype, strict=False)
+        wrong = values.is_null() & ~text.str.to_lowercase().is_in(_NO_VALUE).fill_null(True)
+        if wrong.any() and not (self._skip_invalid and values.is_not_null().any()):
+            row = wrong.arg_true()[0]
+            name = self.names[int(cells.name)] or cells.name
+            raise MotoriumError(
+                f"row {line + row}, column {name} holds {cells[row]!r}, which is not a plain "
+                f"number. {SKIP_HINT}"
+            )
+        return values
+
+    def _without_overlong_rows(self, frame: pl.DataFrame, line: int) -> pl.DataFrame:
+        """Return the frame less its spare column, emptying rows that spill into it."""
+        spare = str(len(self.names))
+        overlong = frame[spare].str.strip_chars(' \t"').ne("").fill_null(False)
+        if not overlong.any():
+            return frame.drop(spare)
+        if not self._skip_invalid:
+            raise MotoriumError(
+                f"row {line + overlong.arg_true()[0]} has more than the table's {spare} columns; "
+                f"do its numbers contain the separator? {SKIP_HINT}"
+            )
+        return frame.select(pl.when(~overlong).then(pl.exclude(spare)))

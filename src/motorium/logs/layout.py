@@ -1,0 +1,180 @@
+"""A layout: what a user says about a file that does not explain itself."""
+
+import json
+import re
+import tomllib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+
+from motorium.core.arrays import Array
+from motorium.core.errors import MotoriumError, listing, unknown_name
+from motorium.core.files import PathLike
+from motorium.logs.log import Log
+
+Signal = Literal["time", "q", "dq", "ddq", "tau", "approach"]
+Selector = int | str | list[int | str]
+PerJoint = float | list[float] | dict[str, float]
+
+_SPELLINGS = {
+    "deg": ("degree", "degrees"),
+    "rad": ("radian", "radians"),
+    "s": ("sec", "seconds"),
+    "ms": ("milliseconds",),
+    "us": ("µs", "microseconds"),
+    "ns": ("nanoseconds",),
+}
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The keys of a layout file, which docs/logs.md explains. None means "not stated"."""
+
+    __pydantic_config__: ClassVar = {"extra": "forbid", "allow_inf_nan": False}
+
+    topic: str | None = None
+    columns: dict[Signal, Selector] = field(default_factory=dict)
+    files: dict[Signal, str] = field(default_factory=dict)
+    skip_invalid: bool = False
+    joints: list[str] | None = None
+    rename: dict[str, str] = field(default_factory=dict)
+    ignore: list[str] = field(default_factory=list)
+    locked: dict[str, float] = field(default_factory=dict)
+    rate: float | None = None
+    static: bool = False
+    time_unit: Literal["s", "ms", "us", "ns"] | None = None
+    angle_unit: Literal["rad", "deg"] | None = None
+    velocity_scale: PerJoint | None = None
+    gains: PerJoint | None = None
+    gear: list[float] | list[list[float]] | None = None
+    coupling: list[list[float]] | None = None
+    offsets: PerJoint | None = None
+    gravity: tuple[float, float, float] | None = None
+    gravity_compensated: bool | None = None
+    saturated: Literal["skip", "keep"] | None = None
+
+    def __post_init__(self) -> None:
+        if self.rate is not None and self.rate <= 0:
+            raise ValueError(f"rate is {self.rate:g}; it must be above zero")
+        if sum((self.rate is not None, self.static, "time" in self.columns)) > 1:
+            raise ValueError("give only one of rate, static and columns.time")
+        if self.gear is not None and self.coupling is not None:
+            raise ValueError("give gear for motor-side signals or coupling for joint-side ones")
+        if self.joints is not None and not 0 < len(set(self.joints)) == len(self.joints):
+            raise ValueError(f"joints must name each joint once, got {listing(self.joints)}")
+
+
+LayoutLike = PathLike | Mapping[str, Any] | Layout | None
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class DescribedLog(Log):
+    """A log that remembers how it was read.
+
+    Attributes:
+        layout: already applied; the checks believe what it states.
+        format: the kind of file, in words.
+        logged_names: what the file calls each joint, by the joint's name here.
+        time_origin: whole seconds taken off stamps too large for float64 to hold exactly.
+    """
+
+    layout: Layout = field(default_factory=Layout)
+    format: str = "arrays"
+    logged_names: Mapping[str, str] = field(default_factory=dict)
+    time_origin: int = 0
+
+
+def layout_of(log: Log) -> Layout:
+    """Return what was stated about a log, which is nothing for one made from arrays."""
+    return log.layout if isinstance(log, DescribedLog) else Layout()
+
+
+def load_layout(source: LayoutLike) -> Layout:
+    """Return the checked layout in a TOML file or a dict."""
+    if source is None or isinstance(source, Layout):
+        return source or Layout()
+    if isinstance(source, Mapping):
+        return _validate(source, "layout")
+    try:
+        return _validate(tomllib.loads(Path(source).read_text("utf-8-sig")), str(source))
+    except OSError as error:
+        raise MotoriumError(f"cannot read the layout {source}: {error.strerror}") from None
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise MotoriumError(f"the layout {source} is not TOML in UTF-8: {error}") from None
+
+
+def per_joint(key: str, value: PerJoint, names: Sequence[str], default: float) -> Array:
+    """Return a layout's value for each of `names`, given one for all, a list or some by name."""
+    if isinstance(value, dict):
+        for name in value.keys() - set(names):
+            raise MotoriumError(f"{key} in the layout: {unknown_name('joint', name, names)}")
+        return np.array([value.get(name, default) for name in names])
+    if isinstance(value, list) and len(value) != len(names):
+        raise MotoriumError(
+            f"{key} in the layout has {len(value)} values for {len(names)} joints: {listing(names)}"
+        )
+    return np.full(len(names), value)
+
+
+def layout_line(key: str, value: Any) -> str:
+    """Return the line of TOML that sets `key`."""
+    return f"{key} = {_toml(value)}"
+
+
+def _toml(value: Any) -> str:
+    if isinstance(value, Mapping):
+        keys = [key if re.fullmatch(r"[\w-]+", key, re.ASCII) else _toml(key) for key in value]
+        return f"{{ {', '.join(map(layout_line, keys, value.values()))} }}"
+    if isinstance(value, list | tuple | np.ndarray):
+        return f"[{', '.join(map(_toml, value))}]"
+    return (
+        f"{value + 0.0:.5g}" if isinstance(value, float) else json.dumps(value, ensure_ascii=False)
+    )
+
+
+def _validate(given: Mapping[str, Any], source: str) -> Layout:
+    from pydantic import TypeAdapter, ValidationError
+
+    try:
+        return TypeAdapter(Layout).validate_python(_as_meant(given, source))
+    except ValidationError as error:
+        first = error.errors()[0]
+        if not first["loc"]:
+            raise MotoriumError(f"{source}: {first['ctx']['error']}") from None
+        raise MotoriumError(
+            f"{source}: {first['loc'][0]} cannot hold {first['input']!r}: {first['msg']}"
+        ) from None
+
+
+def _as_meant(given: Mapping[str, Any], source: str) -> dict[str, Any]:
+    """Return the layout with its keys and units in one spelling, and arrays as lists."""
+    known = [key.name for key in fields(Layout)]
+    meant: dict[str, Any] = {}
+    pending = list(given.items())
+    for typed, value in pending:
+        key = _plain(typed)
+        if key not in known:
+            raise MotoriumError(f"{source}: {unknown_name('layout key', typed, known)}")
+        if key in meant:
+            raise MotoriumError(f"{source}: {key} is given twice")
+        if isinstance(value, Mapping):
+            # A line added at the end of a file lands in the last [table].
+            pending += [(inner, x) for inner, x in value.items() if inner in known]
+            spell = _plain if key in ("columns", "files") else str
+            value = {spell(inner): _listed(x) for inner, x in value.items() if inner not in known}
+        elif key in ("time_unit", "angle_unit", "saturated"):
+            word = _plain(value)
+            value = next((unit for unit, others in _SPELLINGS.items() if word in others), word)
+        meant[key] = _listed(value)
+    return meant
+
+
+def _plain(word: object) -> str:
+    return re.sub(r"[\s-]+", "_", str(word).strip().lower())
+
+
+def _listed(value: Any) -> Any:
+    return np.asarray(value).tolist() if isinstance(value, np.ndarray | range) else value

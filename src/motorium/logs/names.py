@@ -1,0 +1,86 @@
+"""Pairing the joint names in a log with those of a robot or model."""
+
+import os
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+
+from motorium.core.errors import MotoriumError, listing
+from motorium.logs.layout import layout_line
+
+
+def numbered(count: int) -> list[str]:
+    """Return stand-in names for joints that are known only by their order."""
+    return [str(number) for number in range(1, count + 1)]
+
+
+def are_numbered(names: Sequence[str]) -> bool:
+    """Return whether the names merely count the joints, from 0 or from 1."""
+    return set(names) in (set(numbered(len(names))), set(map(str, range(len(names)))))
+
+
+def pair_names(
+    logged: Sequence[str], wanted: Sequence[str], others: Collection[str] = ()
+) -> dict[str, str]:
+    """Return the logged name of each `wanted` joint that is in the log, in `wanted`'s order.
+
+    Names may differ in letter case and by one prefix, if only one reading fits. Either side may
+    have joints to spare, but not both, as that is how a misspelt name looks. `others` are joints
+    known to be neither wanted nor misspelt.
+    """
+    candidates = [name for name in logged if name not in others]
+    exact = {name: name for name in wanted if name in candidates}
+    if exact and len(exact) == min(len(candidates), len(wanted)):
+        return exact
+    if are_numbered(logged):
+        return _by_order(logged, wanted)
+    readings = _best_readings(candidates, wanted)
+    pairs = readings[0] if readings else {}
+    if not pairs or len(pairs) < min(len(candidates), len(wanted)):
+        raise _mismatch(candidates, wanted, pairs if len(pairs) > max(len(exact), 1) else exact)
+    if len(readings) > 1:
+        lines = [layout_line("rename", {old: new for new, old in r.items()}) for r in readings[:6]]
+        raise MotoriumError(
+            f"the logged joints match the robot's in {len(readings)} ways. Choose one in the "
+            "layout:\n" + "\n".join(lines)
+        )
+    return {name: pairs[name] for name in wanted if name in pairs}
+
+
+def _by_order(logged: Sequence[str], wanted: Sequence[str]) -> dict[str, str]:
+    if len(logged) != len(wanted):
+        raise MotoriumError(
+            f"the log has {len(logged)} unnamed joints where {len(wanted)} are expected: "
+            f"{listing(wanted)}. Name the logged ones in their order, with joint_names= or in the "
+            f"layout, such as: {layout_line('joints', list(wanted[: len(logged)]))}"
+        )
+    return dict(zip(wanted, sorted(logged, key=int), strict=True))
+
+
+def _best_readings(logged: Sequence[str], wanted: Sequence[str]) -> list[dict[str, str]]:
+    """Return the pairings that match the most joints by swapping one prefix for another."""
+    by_prefixes: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)
+    for old in logged:
+        for new in wanted:
+            a, b = old.lower(), new.lower()
+            if shared := len(os.path.commonprefix([a[::-1], b[::-1]])):
+                by_prefixes[a[:-shared], b[:-shared]][new] = old
+    same = by_prefixes.pop(("", ""), {})
+    readings = [same]
+    for pairs in by_prefixes.values():
+        rest = {new: old for new, old in same.items() if old not in pairs.values()}
+        # Any two names that end alike would pass for a prefix, so one pair alone proves nothing.
+        if len(pairs) > 1 or len(logged) == len(wanted) == 1:
+            readings.append(rest | pairs)
+    most = max(map(len, readings))
+    return [same] if len(same) == most else [pairs for pairs in readings if len(pairs) == most]
+
+
+def _mismatch(logged: Sequence[str], wanted: Sequence[str], pairs: dict[str, str]) -> MotoriumError:
+    unknown = [name for name in logged if name not in pairs.values()]
+    missing = [name for name in wanted if name not in pairs]
+    rename = layout_line("rename", dict(zip(unknown, missing, strict=False)))
+    ignore = f", or leave them out: {layout_line('ignore', unknown)}" if pairs else ""
+    return MotoriumError(
+        f"the log has unknown joints ({listing(unknown)}) and lacks {listing(missing)}. "
+        f"Pair them in the layout, such as: {rename}{ignore}"
+    )

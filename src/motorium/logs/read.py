@@ -1,0 +1,174 @@
+"""Opening a log: from any supported file to checked joint signals."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from motorium.core.errors import MotoriumError, listing, unknown_name
+from motorium.core.files import PathLike
+from motorium.logs.checks import check_log
+from motorium.logs.convert import seconds, to_joints
+from motorium.logs.finding import Finding
+from motorium.logs.formats.bags import is_bag, read_bag
+from motorium.logs.formats.recording import Contents
+from motorium.logs.formats.streams import merge
+from motorium.logs.layout import DescribedLog, Layout, LayoutLike, layout_line, load_layout
+from motorium.logs.log import Log
+from motorium.logs.match import match_findings, passive_joints, robot_for
+from motorium.logs.names import are_numbered, pair_names
+from motorium.logs.saturation import clipped_rows
+from motorium.logs.verdict import announce, is_about_effort, with_finding
+
+if TYPE_CHECKING:
+    from motorium.robot.robot import Robot
+
+_BLOCK_ROWS = 65536
+
+
+def read_log(path: PathLike, *, robot: "Robot | None" = None, layout: LayoutLike = None) -> Log:
+    """Return the joint signals in a bag or table, checked, in SI units and at the joints.
+
+    Faults with one right answer are repaired and announced. Others raise, with the layout line that
+    settles them. Doubts about effort wait in `findings` for a use that needs it.
+
+    Args:
+        path: a CSV, Parquet or NumPy file, a ROS bag, or a folder that holds one bag.
+        robot: gives the joints their names and order.
+        layout: a TOML file or a dict that says what the file does not; see docs/logs.md.
+    """
+    log = check_log(read_unchecked(path, robot, layout), robot)
+    announce(log.name, [found for found in log.findings if not is_about_effort(found)])
+    return log
+
+
+def read_unchecked(path: PathLike, robot: "Robot | None", layout: LayoutLike) -> DescribedLog:
+    """Return the log as its file and layout describe it, with the findings of reading alone."""
+    path, stated = Path(path), load_layout(layout)
+    try:
+        log = _assemble(_contents(path, stated), path.resolve().name, robot, stated)
+    except MotoriumError as error:
+        raise MotoriumError(f"{path}: {error}") from None
+    if stated.saturated == "skip" and (clipped := clipped_rows(log).any(axis=1)).any():
+        message = f"Skipped {clipped.sum()} rows in which effort is saturated."
+        log = with_finding(log[~clipped], Finding("saturated-rows", "repaired", message))
+    if robot is not None and not robot.floating_base:
+        robot = robot_for(robot, log)[0]
+    return _with_weight(log, robot) if stated.gravity_compensated else log
+
+
+def _contents(path: Path, layout: Layout) -> Contents:
+    try:
+        if not layout.files and is_bag(path):
+            return read_bag(path, layout.topic)
+        from motorium.logs.formats.tables import read_signal_files, read_table  # imports Polars
+
+        return (read_signal_files if layout.files else read_table)(path, layout)
+    except MotoriumError:
+        raise
+    except OSError as error:
+        raise MotoriumError(
+            f"cannot read {error.filename or 'it'}: {error.strerror or error}"
+        ) from None
+    except Exception as error:
+        # Each library has exceptions of its own for a damaged file, and lets others through.
+        cause = str(error).strip().split("\n")[0] or type(error).__name__
+        raise MotoriumError(f"the file is damaged or is not a log: {cause}") from error
+
+
+def _assemble(contents: Contents, name: str, robot: "Robot | None", layout: Layout) -> DescribedLog:
+    """Return the wanted joints of a file, converted and in the robot's order."""
+    in_file = list(dict.fromkeys(name for part in contents.recordings for name in part.names))
+    listed = _listed_joints(in_file, layout)
+    pairs = {name: name for name in listed}
+    findings = contents.findings
+    if robot is not None:
+        pairs = pair_names(list(listed), robot.joint_names, passive_joints(robot))
+        findings += match_findings(list(listed), pairs)
+    names = {listed[old]: new for new, old in pairs.items()}
+    source = list(listed.values()) if _has_lists(layout) else list(names)
+    if layout.joints is None and source != list(names):
+        raise MotoriumError(
+            "the file's joints are not the robot's in its order, so the layout must say which "
+            f"joints its lists refer to, such as: {layout_line('joints', list(pairs.values()))}"
+        )
+    recording, skipped = merge(contents.recordings, source, layout.skip_invalid)
+    if skipped:
+        message = f"Skipped {skipped} of {len(recording) + skipped} rows, which lack some value."
+        findings.append(Finding("skipped-rows", "repaired", message))
+    time, origin = seconds(recording, layout)
+    known_as = [names.get(name, name) for name in source]
+    sliding = [] if robot is None else np.array(robot.joint_names)[robot.prismatic]
+    coupling = to_joints(recording.signals, layout, known_as, ~np.isin(known_as, sliding))
+    recording.keep_joints(list(names))
+    order = [source.index(name) for name in names]
+    signals = recording.signals
+    if "tau" in signals and not signals["tau"].any():
+        del signals["tau"]
+    return DescribedLog(
+        time=time,
+        **signals,  # type: ignore[arg-type]
+        joint_names=None if robot is None and are_numbered(list(pairs)) else tuple(pairs),
+        name=name,
+        coupling=None if coupling is None else coupling[np.ix_(order, order)],
+        gravity=None if layout.gravity is None else np.array(layout.gravity),
+        locked=layout.locked,
+        findings=tuple(findings),
+        layout=layout,
+        format=contents.format,
+        logged_names={} if are_numbered(in_file) else {new: old for old, new in names.items()},
+        time_origin=origin,
+    )
+
+
+def _listed_joints(in_file: list[str], layout: Layout) -> dict[str, str]:
+    """Return the file's name for each joint that the layout keeps, by the layout's name for it."""
+    if layout.joints is not None and are_numbered(in_file):
+        if len(layout.joints) != len(in_file):
+            raise MotoriumError(
+                f"the layout names {len(layout.joints)} joints for {len(in_file)} columns of q"
+            )
+        listed = dict(zip(layout.joints, in_file, strict=True))
+    else:
+        listed = {name: name for name in in_file}
+    for name in (*layout.rename, *layout.ignore):
+        if name not in listed:
+            raise unknown_name("logged joint", name, listed)
+    kept = [
+        (layout.rename.get(new, new), old)
+        for new, old in listed.items()
+        if new not in layout.ignore
+    ]
+    listed = dict(kept)
+    if not 0 < len(listed) == len(kept):
+        raise MotoriumError(
+            f"the layout must leave each joint once, not {listing(n for n, _ in kept)}"
+        )
+    if layout.joints is None or are_numbered(in_file):
+        return listed
+    pairs = pair_names(list(listed), layout.joints)
+    if missing := [name for name in layout.joints if name not in pairs]:
+        raise unknown_name("logged joint", missing[0], listed)
+    return {new: listed[old] for new, old in pairs.items()}
+
+
+def _has_lists(layout: Layout) -> bool:
+    """Return whether the layout gives values that only their order ties to joints."""
+    values = (layout.gains, layout.velocity_scale, layout.offsets, layout.gear, layout.coupling)
+    return any(isinstance(value, list) for value in values)
+
+
+def _with_weight(log: DescribedLog, robot: "Robot | None") -> DescribedLog:
+    """Return the log with the torque that holds the robot's weight added back."""
+    if log.tau is None:
+        return log
+    if robot is None or robot.floating_base:
+        message = (
+            "Effort lacks the robot's weight, and only a robot file can supply that; give one."
+        )
+        return with_finding(log, Finding("effort-incomplete", "stop", message))
+    for start in range(0, len(log), _BLOCK_ROWS):
+        q = log.q[start : start + _BLOCK_ROWS]
+        rest = np.zeros_like(q)
+        log.tau[start : start + _BLOCK_ROWS] += robot.inverse_dynamics(q, rest, rest)
+    return log
