@@ -6,13 +6,37 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from motorium.core.errors import MotoriumError as MotoriumError
     from motorium.core.prediction import Prediction as Prediction
+    from motorium.dynamics.fit import fit_dynamics as fit_dynamics
+    from motorium.dynamics.model import Dynamics as Dynamics
+    from motorium.learn.lwpr import LWPR as LWPR
     from motorium.logs.log import Log as Log
+    from motorium.logs.read import read_log as read_log
+    from motorium.logs.write import write_log as write_log
+    from motorium.robot.inertia import RigidBody as RigidBody
+    from motorium.robot.robot import Robot as Robot
+    from motorium.sim.imperfections import Imperfections as Imperfections
+    from motorium.sim.plant import Plant as Plant
+    from motorium.sim.record import record as record
+    from motorium.sim.sinusoids import Sinusoids as Sinusoids
+    from motorium.workflows.loading import load as load
 
 # Each name is imported on first use, so that the command line starts quickly.
 _HOMES = {
     "MotoriumError": "core.errors",
     "Prediction": "core.prediction",
+    "fit_dynamics": "dynamics.fit",
+    "Dynamics": "dynamics.model",
+    "LWPR": "learn.lwpr",
     "Log": "logs.log",
+    "read_log": "logs.read",
+    "write_log": "logs.write",
+    "RigidBody": "robot.inertia",
+    "Robot": "robot.robot",
+    "Imperfections": "sim.imperfections",
+    "Plant": "sim.plant",
+    "record": "sim.record",
+    "Sinusoids": "sim.sinusoids",
+    "load": "workflows.loading",
 }
 __all__ = list(_HOMES)
 

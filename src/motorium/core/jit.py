@@ -9,7 +9,7 @@ import logging
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-from numba import njit
+from numba import config, njit, typeof
 from numba.core import event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -35,6 +35,12 @@ def parallel_kernel(function: Function) -> Function:
 def inlined(function: Function) -> Function:
     """Compile a small function into each kernel that calls it."""
     return njit(forceinline=True, **_OPTIONS)(function)
+
+
+def compile_for(function: Any, *arguments: object) -> None:
+    """Make a kernel ready for arguments like these without running it, ahead of a control loop."""
+    if not config.DISABLE_JIT:  # type: ignore[attr-defined]
+        function.compile(tuple(map(typeof, arguments)))
 
 
 class _Announcer(event.Listener):

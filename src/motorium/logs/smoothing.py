@@ -11,7 +11,7 @@ from motorium.logs.spline import Spline
 
 LOWEST_CUTOFF = 2.0  # Hz
 HIGHEST_CUTOFF = 40.0  # Hz: a rigid-body model says nothing of faster motion
-_HEADROOM = 1.5  # the filter starts to bite well below its cut-off
+_HEADROOM = 2.5  # the filter starts to bite well below its cut-off
 _WINDOW = 2.0  # s of signal in each spectrum
 _MOST_WINDOWS = 64
 

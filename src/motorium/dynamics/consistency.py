@@ -1,0 +1,116 @@
+"""The most probable weights among those that a real robot could have.
+
+Least squares happily gives a link negative mass. A body is possible exactly when its
+pseudo-inertia J is positive definite, so each body adds the penalty
+
+    log(1 + D),   D = trace(J / J0) - log det(J / J0) - 4,
+
+which is zero at the file's body J0 and rises without bound towards an impossible one. It keeps
+what the data leaves open near J0, and its logarithm lets go where the data shows J0 to be far off.
+Rotor inertia and viscous friction are held positive in the same way, as 1x1 matrices.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from motorium.core.arrays import Array, Indices
+from motorium.learn.linear import Evidence, Gaussian
+from motorium.robot.inertia import N_PARAMETERS, from_pseudo_inertia, to_pseudo_inertia
+
+_STRENGTH = 4.0  # of the penalty, in units of log probability
+_MOST_STEPS = 200
+_SETTLED = 1e-6
+
+
+@dataclass(frozen=True)
+class Positive:
+    """Groups of weights that each form a matrix which must be positive definite."""
+
+    columns: Indices  # (n_groups, k) the weights of each group
+    basis: Array  # (k, m, m) the matrix is the sum of these times the weights
+    reference: Array  # (n_groups, k) a possible value of each group, to stay near
+
+    def matrices(self, values: Array) -> Array:
+        """Return the (n_groups, m, m) matrices of (n_groups, k) weights."""
+        return np.tensordot(values, self.basis, 1)
+
+
+def possible_bodies(parameters: Array, mass: float, length: float) -> Positive:
+    """Return the constraint on bodies whose weights come first and belong near `parameters`.
+
+    `parameters` is (n_bodies, 10). A body that is itself impossible, or has no mass, is filled
+    out towards a small fraction of the given `mass` [kg] and `length` [m].
+    """
+    size = np.sqrt(mass) * np.array([length, length, length, 1.0])
+    values, axes = np.linalg.eigh(to_pseudo_inertia(parameters) / np.outer(size, size))
+    values = np.where(values > 1e-7, values, 1e-3)
+    reference = from_pseudo_inertia((axes * values[:, None]) @ axes.mT * np.outer(size, size))
+    columns = np.arange(parameters.size).reshape(parameters.shape)
+    return Positive(columns, to_pseudo_inertia(np.eye(N_PARAMETERS)), reference)
+
+
+def positive_weights(columns: Indices, reference: Array) -> Positive:
+    """Return the constraint that these weights stay above zero, and near `reference`."""
+    return Positive(columns[:, None], np.ones((1, 1, 1)), reference[:, None])
+
+
+def most_probable(belief: Gaussian, constraints: Sequence[Positive]) -> Array:
+    """Return the weights that best reconcile the belief with the constraints."""
+    bound = np.concatenate([constraint.columns.ravel() for constraint in constraints])
+    marginal = Evidence.of(Gaussian(belief.mean[bound], belief.covariance[np.ix_(bound, bound)]))
+    values = _descend(marginal.precision, belief.mean[bound], constraints)
+    # The unconstrained weights follow through their covariance with the constrained ones.
+    shift = marginal.precision @ (values - belief.mean[bound])
+    weights = belief.mean + belief.covariance[:, bound] @ shift
+    weights[bound] = values
+    return weights
+
+
+def _descend(precision: Array, target: Array, constraints: Sequence[Positive]) -> Array:
+    """Follow an interior path from the references, trusting the data ever more, by Newton steps."""
+    values = np.concatenate([constraint.reference.ravel() for constraint in constraints])
+    trust = 1.0 / max((values - target) @ precision @ (values - target), 1.0)
+    for _ in range(_MOST_STEPS):
+        gradient, hessian = trust * precision @ (values - target), trust * precision
+        groups = list(_groups(constraints, values))
+        for constraint, where, inverse in groups:
+            slope, curvature = _penalty(constraint, values[where], inverse)
+            gradient[where] += slope
+            hessian[where[:, :, None], where[:, None, :]] += curvature
+        step = -np.linalg.solve(hessian, gradient)
+        shrinkage = max(
+            -np.linalg.eigvals(inverse @ constraint.matrices(step[where])).real.min()
+            for constraint, where, inverse in groups
+        )
+        values = values + step / max(1.0, shrinkage / 0.8)
+        if trust == 1.0 and -gradient @ step < _SETTLED:
+            break
+        if shrinkage < 0.8:
+            trust = min(8.0 * trust, 1.0)
+    return values
+
+
+def _groups(
+    constraints: Sequence[Positive], values: Array
+) -> list[tuple[Positive, Indices, Array]]:
+    """Return each constraint with its place among `values` and the inverses of its matrices."""
+    ends = np.cumsum([constraint.columns.size for constraint in constraints])
+    places = np.split(np.arange(len(values)), ends[:-1])
+    return [
+        (constraint, where, np.linalg.inv(constraint.matrices(values[where])))
+        for constraint, place in zip(constraints, places, strict=True)
+        for where in [place.reshape(constraint.columns.shape)]
+    ]
+
+
+def _penalty(constraint: Positive, values: Array, inverse: Array) -> tuple[Array, Array]:
+    """Return the penalty's gradient (n_groups, k) and a convex bound on its Hessian."""
+    reference_inverse = np.linalg.inv(constraint.matrices(constraint.reference))
+    ratio = reference_inverse @ constraint.matrices(values)
+    divergence = np.einsum("gii->g", ratio) - np.linalg.slogdet(ratio)[1] - ratio.shape[1]
+    weight = _STRENGTH / (1.0 + divergence)
+    slope = np.einsum("g,gij,kij->gk", weight, reference_inverse - inverse, constraint.basis)
+    turned = inverse[:, None] @ constraint.basis
+    return slope, weight[:, None, None] * np.einsum("gkij,glji->gkl", turned, turned)

@@ -1,0 +1,161 @@
+"""The model's equation for one sample, as kernels that a control loop can call.
+
+    torque = Y(q, dq, ddq) inertia + N' drives(N q, N dq, N ddq, memory, load) + residual
+
+N turns joint motion into motor motion; it is the identity unless drives are coupled. The first
+two terms are linear in one vector of weights: ten for each body, then `drives.N_FEATURES` for each
+motor. For one sample call `advance`, `evaluate`, and then what is needed of `correct` and
+`assess`; each leaves its results in `Terms`.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from motorium.core.arrays import Array, Indices
+from motorium.core.jit import inlined, kernel
+from motorium.dynamics import drives, noise
+from motorium.dynamics.drives import N_FEATURES
+from motorium.learn.fields.kernels import predict_one
+from motorium.learn.linear import Gaussian, dot, spread
+from motorium.robot.kinematics import locate, place
+from motorium.robot.packed import WORK_WIDTH, Bodies
+from motorium.robot.rigid_body import propagate, regressor
+
+# The residual counts half where the nearest receptive field is this active.
+FAMILIAR = 0.1
+
+
+class Equation(NamedTuple):
+    """All that is known of a robot's dynamics; n is the number of joints."""
+
+    bodies: Bodies  # the kinematic tree; only the world's row if there is no robot
+    to_motors: Array  # (n, n) N
+    to_motor_torque: Array  # (n, n) the inverse of N'
+    ripple: Array  # (n, N_RIPPLES) frequencies [1/rad]
+    spans: Indices  # (n, 2, 2) the weights of bodies, and of motors, that reach each joint
+    belief: Gaussian  # about the weights
+    noise: Array  # (2, n, N_CAUSES), see `noise`
+    residual: Array  # a packed LWPR from (q, dq, ddq) to torque
+    trust: Array  # (n,) the share of the residual that is used, from 0 to 1
+
+
+class Terms(NamedTuple):
+    """What the kernels work out for one sample. Each caller has its own, from `new_terms`."""
+
+    torque: Array  # (n,) the prediction
+    variance: Array  # (n,) of a measurement about it
+    payload: Array  # (n,) an input: rigid-body torque that the bodies' weights do not hold
+    rigid: Array  # (n,) the part of `torque` due to bodies and payload
+    friction: Array  # (n,) the part due to friction
+    correction: Array  # (n,) the part due to the residual
+    body_features: Array  # (n, 10 n_bodies)
+    drive_features: Array  # (n, N_FEATURES) for each motor
+    causes: Array  # (n, N_CAUSES)
+    learned: Array  # (2, n) the residual's own mean and variance
+    inputs: Array  # (3 n,) the residual's input
+    row: Array  # (n_weights,) one joint's features
+    work: Array  # for the robot's kernels
+
+
+def new_terms(equation: Equation) -> Terms:
+    """Return zeroed terms that fit the equation."""
+    n, n_weights = len(equation.trust), len(equation.belief.mean)
+    shapes = (
+        *[n] * 6,
+        (n, n_weights - n * N_FEATURES),
+        (n, N_FEATURES),
+        (n, noise.N_CAUSES),
+        (2, n),
+        3 * n,
+        n_weights,
+        (len(equation.bodies), WORK_WIDTH),
+    )
+    return Terms(*map(np.zeros, shapes))
+
+
+@kernel
+def advance(to_motors: Array, before: Array, dq: Array, dt: float, after: Array) -> None:
+    """Write to `after` (n, MEMORY_SIZE) the friction memory `dt` seconds on from `before`."""
+    for motor in range(len(dq)):
+        drives.remember(before[motor], dot(to_motors[motor], dq), dt, after[motor])
+
+
+@kernel
+def evaluate(e: Equation, t: Terms, q: Array, dq: Array, ddq: Array, memory: Array) -> None:
+    """Work out the features, the torque of bodies and drives, and the causes of its error."""
+    n, first_drive = t.body_features.shape
+    weights = e.belief.mean
+    for joint in range(n):
+        for k in range(first_drive):
+            t.body_features[joint, k] = 0.0
+    place(e.bodies, q, t.work)
+    locate(e.bodies, t.work)
+    propagate(e.bodies, dq, ddq, t.work)
+    regressor(e.bodies, t.work, t.body_features)
+    for joint in range(n):
+        t.torque[joint] = t.rigid[joint] = dot(t.body_features[joint], weights) + t.payload[joint]
+        t.friction[joint] = t.correction[joint] = 0.0
+        t.inputs[joint], t.inputs[n + joint] = q[joint], dq[joint]
+        t.inputs[2 * n + joint] = ddq[joint]
+    for motor in range(n):
+        gear, features = e.to_motors[motor], t.drive_features[motor]
+        load = dot(e.to_motor_torque[motor], t.rigid)
+        motion = dot(gear, q), dot(gear, dq), dot(gear, ddq)
+        drives.fill_features(
+            motion[0], motion[1], motion[2], load, memory[motor], e.ripple[motor], features
+        )
+        own = weights[first_drive + motor * N_FEATURES :]
+        whole = dot(features, own)
+        friction = dot(features[drives.VISCOUS : drives.RIPPLE], own[drives.VISCOUS :])
+        for joint in range(n):
+            t.torque[joint] += gear[joint] * whole
+            t.friction[joint] += gear[joint] * friction
+    for joint in range(n):
+        noise.fill_causes(dq[joint], ddq[joint], t.rigid[joint], t.friction[joint], t.causes[joint])
+
+
+@kernel
+def correct(e: Equation, t: Terms) -> None:
+    """After `evaluate`, add the residual. With a robot it fades out away from its data."""
+    if dot(e.trust, e.trust) == 0.0:
+        return
+    activation = predict_one(e.residual, t.inputs, t.learned[0], t.learned[1])
+    familiar = activation / (activation + FAMILIAR) * (1.0 + FAMILIAR)
+    share = familiar if len(e.bodies) > 1 else 1.0
+    for joint in range(len(e.trust)):
+        t.correction[joint] = share * e.trust[joint] * t.learned[0, joint]
+        t.torque[joint] += t.correction[joint]
+        t.causes[joint, noise.LEARNER] = (share * e.trust[joint]) ** 2 * t.learned[1, joint]
+        t.causes[joint, noise.UNFAMILIAR] = 1.0 - familiar
+
+
+@kernel
+def assess(e: Equation, t: Terms) -> None:
+    """After `correct`, work out the variance, with what the weights leave uncertain."""
+    for joint in range(len(t.variance)):
+        fill_row(e, t, joint)
+        t.causes[joint, noise.PARAMETERS] = spread(e.belief.covariance, t.row, e.spans[joint])
+        t.variance[joint] = dot(e.noise[noise.SAMPLE, joint], t.causes[joint])
+
+
+@inlined
+def fill_row(e: Equation, t: Terms, joint: int) -> None:
+    """After `evaluate`, write a joint's features to `t.row`, within its spans."""
+    first_drive, spans = t.body_features.shape[1], e.spans[joint]
+    for k in range(spans[0, 0], spans[0, 1]):
+        t.row[k] = t.body_features[joint, k]
+    for start in range(spans[1, 0], spans[1, 1], N_FEATURES):
+        motor = (start - first_drive) // N_FEATURES
+        for k in range(N_FEATURES):
+            t.row[start + k] = e.to_motors[motor, joint] * t.drive_features[motor, k]
+
+
+@inlined
+def finite(values: Array) -> bool:
+    """Return whether no value is NaN or infinite."""
+    usable = True
+    for value in values:
+        usable &= abs(value) < math.inf
+    return usable

@@ -1,0 +1,88 @@
+"""What windows of a log say about the weights, in a form that can be merged across logs."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from motorium.core.arrays import Array, Indices
+from motorium.dynamics import noise
+from motorium.dynamics.batches import Features, average_features
+from motorium.dynamics.drives import N_FEATURES
+from motorium.dynamics.equation import Equation
+from motorium.dynamics.windows import N_FOLDS, Windows
+from motorium.learn.linear import Evidence
+
+_CHUNK_VALUES = 4_000_000  # features held at once
+_TAIL = 4.0  # degrees of freedom of the errors' Student distribution
+
+
+@dataclass(frozen=True)
+class FoldEvidence:
+    """`Evidence` about the weights from each fold, along the first axis."""
+
+    precision: Array
+    pull: Array
+
+    def __add__(self, other: Self) -> Self:
+        return type(self)(self.precision + other.precision, self.pull + other.pull)
+
+    def posterior(self, prior: Evidence, without: int | None = None) -> Evidence:
+        """Return the prior joined with every fold, or with all but one."""
+        used = np.arange(N_FOLDS) != without
+        return Evidence(
+            prior.precision + self.precision[used].sum(axis=0),
+            prior.pull + self.pull[used].sum(axis=0),
+        )
+
+
+def gather(equation: Equation, memory: Array, windows: Windows, robust: bool) -> FoldEvidence:
+    """Return the evidence in some windows, weighed by the errors that `equation` expects.
+
+    Args:
+        memory: (n,) how long each joint's errors last [s]. Windows closer than that count less.
+        robust: whether windows that `equation` explains badly, as in a collision, count less.
+    """
+    n, size = len(memory), len(equation.belief.mean)
+    total = FoldEvidence(np.zeros((N_FOLDS, size, size)), np.zeros((N_FOLDS, size)))
+    chunk = _CHUNK_VALUES // (n * size)
+    for fold in range(N_FOLDS):
+        members = np.flatnonzero(windows.fold == fold)
+        for start in range(0, len(members), chunk):
+            part = windows[members[start : start + chunk]]
+            features = average_features(equation, part.motion)
+            variance = noise.variance(features.causes, equation.noise[noise.LASTING])
+            if robust:
+                variance = (_TAIL * variance + (part.tau - features.torque) ** 2) / (_TAIL + 1)
+            scale = (variance * np.maximum(memory / part.duration[:, None], 1.0)) ** -0.5
+            for joint in range(n):
+                columns, rows = joint_rows(equation, features, joint)
+                rows *= scale[:, joint, None]
+                total.precision[fold][np.ix_(columns, columns)] += rows.T @ rows
+                total.pull[fold, columns] += (scale[:, joint] * part.tau[:, joint]) @ rows
+    return total
+
+
+def joint_rows(equation: Equation, features: Features, joint: int) -> tuple[Indices, Array]:
+    """Return which weights reach a joint, and their features there, (n_windows, len(which))."""
+    of_bodies, of_drives = equation.spans[joint]
+    motors = slice(*(of_drives - features.bodies.shape[2]) // N_FEATURES)
+    geared = features.drives[:, motors] * equation.to_motors[motors, joint, None]
+    rows = np.hstack([features.bodies[:, joint, slice(*of_bodies)], *geared.transpose(1, 0, 2)])
+    return np.r_[slice(*of_bodies), slice(*of_drives)], rows
+
+
+def error_memory(scores: Array, duration: Array) -> Array:
+    """Return how long errors last [s], (n,), from standardised errors of successive windows.
+
+    That is the integral of their autocorrelation: averaging over it gains as much as one
+    independent sample does.
+    """
+    timed = np.isfinite(duration)
+    scores = np.clip(scores[timed], -3.0, 3.0)
+    lags = min(len(scores) // 10, 75)
+    if lags == 0:
+        return np.zeros(scores.shape[1])
+    total = np.cumsum(scores, axis=0)
+    long_run = np.mean((total[lags:] - total[:-lags]) ** 2, axis=0) / lags
+    return np.median(duration[timed]) * long_run / np.maximum(np.mean(scores**2, axis=0), 1e-300)

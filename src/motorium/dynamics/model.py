@@ -1,0 +1,166 @@
+"""A fitted inverse-dynamics model."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from motorium.core.archive import State, write_archive
+from motorium.core.arrays import Array, as_finite
+from motorium.core.errors import MotoriumError, listing
+from motorium.core.files import PathLike
+from motorium.core.prediction import Prediction
+from motorium.dynamics import batches, drives
+from motorium.dynamics.batches import Motion
+from motorium.dynamics.equation import Equation
+from motorium.dynamics.learning import Experience
+from motorium.dynamics.prior import prior_equation
+from motorium.dynamics.stream import Stream
+from motorium.dynamics.windows import elapsed
+from motorium.learn.linear import Gaussian
+from motorium.learn.lwpr import LWPR
+from motorium.logs.log import Log
+from motorium.logs.match import in_order, robot_for
+from motorium.logs.smoothing import derivatives
+from motorium.robot.robot import Robot
+
+_CHUNK_ROWS = 10_000
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Dynamics:
+    """Gives the torque that a motion needs, with its variance. Make one with `fit_dynamics`.
+
+    Attributes:
+        joint_names: the order of its arrays; numbers if neither a robot nor a log named them.
+        nominal: the robot as its file describes it, or None if there was none.
+        equation: the weights and all else that the kernels read.
+        residual: the learner whose packed state `equation` holds.
+        experience: what goes with the equation when it learns further.
+        examples: a bounded sample of the training data, as unordered rows with smoothed torque.
+    """
+
+    joint_names: tuple[str, ...]
+    nominal: Robot | None
+    equation: Equation
+    residual: LWPR
+    experience: Experience
+    examples: Log
+
+    @property
+    def n_joints(self) -> int:
+        """The number of joints."""
+        return len(self.equation.trust)
+
+    @property
+    def robot(self) -> Robot | None:
+        """The robot with the identified inertial parameters, or None if there was none."""
+        if self.nominal is None:
+            return None
+        shape, weights = self.nominal.parameters.shape, self.equation.belief.mean
+        return self.nominal.with_parameters(weights[: np.prod(shape)].reshape(shape))
+
+    @property
+    def drive_weights(self) -> Array:
+        """(n_joints, N_FEATURES) each motor's weights, laid out as in `dynamics.drives`."""
+        n = self.n_joints
+        return self.equation.belief.mean[-n * drives.N_FEATURES :].reshape(n, -1)
+
+    def predict(self, log: Log) -> Prediction:
+        """Return the total torque [N m or N] at each row of a log, (n_rows, n_joints).
+
+        The variance is that of one measurement. The log's own torque is never read. Columns
+        follow `joint_names`, whatever the log's order.
+        """
+        log = self.align(log)
+        out = Prediction(np.empty(log.q.shape), np.empty(log.q.shape))
+        for rows, motion in self.motion_along(log):
+            out.mean[rows], out.variance[rows] = batches.predict(self.equation, motion)[0]
+        return out
+
+    def align(self, log: Log) -> Log:
+        """Return the log with the model's joints in its order, or raise if it has another set-up."""
+        if not isinstance(log, Log):
+            raise MotoriumError(
+                f"expected a Log, got {type(log).__name__}; for single samples use model.stream(dt)"
+            )
+        if self.nominal is None:
+            return in_order(log, self.joint_names)
+        robot, log = robot_for(self.nominal, in_order(log, self.joint_names))
+        if not np.allclose(robot.gravity, self.nominal.gravity):
+            raise MotoriumError(
+                f"{log.name} has the gravity {robot.gravity} but the model was fitted under "
+                f"{self.nominal.gravity}; fit it to logs from this mounting"
+            )
+        return log
+
+    def motion_along(self, log: Log) -> Iterator[tuple[slice, Motion]]:
+        """Yield the states along a log in the model's order, a bounded run of rows at a time."""
+        dq, ddq = derivatives(log)
+        steps, to_motors = elapsed(log, np.arange(len(log))), self.equation.to_motors
+        before = None
+        for start in range(0, len(log), _CHUNK_ROWS):
+            rows = slice(start, start + _CHUNK_ROWS)
+            approach = None if log.approach is None else log.approach[rows]
+            memory = batches.remember(to_motors, dq[rows], steps[rows], approach, before)
+            before = memory[-1]
+            yield rows, Motion(log.q[rows], dq[rows], ddq[rows], memory)
+
+    def stream(self, dt: float) -> Stream:
+        """Return a stream for samples `dt` seconds apart. Its updates train this model."""
+        return Stream(self.equation, self.experience, dt)
+
+    def copy(self) -> Self:
+        """Return a model that learns independently of this one."""
+        return self.from_state(self.state())
+
+    def save(self, path: PathLike) -> None:
+        """Write the model, with its robot, to one file that `motorium.load` opens."""
+        write_archive(path, "dynamics", self.state())
+
+    def state(self) -> State:
+        """Return what `from_state` needs."""
+        e, examples = self.equation, self.examples
+        return {
+            "joint_names": self.joint_names,
+            "robot": None if self.nominal is None else self.nominal.state(),
+            "residual": self.residual.state(),
+            "examples": {name: getattr(examples, name) for name in ("q", "dq", "ddq", "tau")},
+            **{name: getattr(e, name) for name in ("to_motors", "ripple", "noise", "trust")},
+            **e.belief._asdict(),
+            **self.experience._asdict(),
+        }
+
+    @classmethod
+    def from_state(cls, state: State) -> Self:
+        """Return the model that `state` describes, after checking it. It shares nothing."""
+        robot = None if state["robot"] is None else Robot.from_state(state["robot"])
+        names = tuple(state["joint_names"])
+        examples = Log.from_arrays(**state["examples"], joint_names=names, name="examples")
+        n, residual = examples.n_joints, LWPR.from_state(state["residual"])
+        if tuple(residual.packed[:2]) != (3 * n, n) or (robot and robot.nq != n):
+            raise MotoriumError("the parts of the saved model do not belong together")
+
+        def take(name: str, shape: tuple[int, ...]) -> Array:
+            return as_finite(name, state[name], shape).copy()
+
+        blank = prior_equation(robot, take("to_motors", (n, n)), np.ones(n))
+        equation = blank._replace(
+            belief=Gaussian(*(take(name, x.shape) for name, x in blank.belief._asdict().items())),
+            residual=residual.packed,
+            **{
+                name: take(name, getattr(blank, name).shape)
+                for name in ("ripple", "noise", "trust")
+            },
+        )
+        experience = Experience(take("error_memory", (n,)), take("usefulness", (2, n)))
+        return cls(names, robot, equation, residual, experience, examples)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """Copy through the state, which keeps `equation` and `residual` sharing their memory."""
+        return self.from_state, (self.state(),)
+
+    def __repr__(self) -> str:
+        source = "no robot" if self.nominal is None else repr(self.nominal.name)
+        return f"<Dynamics of {source}: joints {listing(self.joint_names)}>"

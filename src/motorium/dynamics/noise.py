@@ -1,0 +1,65 @@
+"""How far torque strays from the model: a variance that is a weighted sum of its causes."""
+
+import numpy as np
+
+from motorium.core.arrays import Array
+from motorium.core.jit import inlined
+
+# The causes. The last three are variances or doubts that the model's parts report themselves.
+CONSTANT, FRICTION, LOAD, SPEED, JOLT, SLOW, REST, PARAMETERS, LEARNER, UNFAMILIAR = range(10)
+N_CAUSES = 10
+
+# Two sets of weights: for one sample, and for the part of its error that averaging leaves.
+SAMPLE, LASTING = range(2)
+
+_SLOW_SPEED = 0.05  # rad/s
+_REST_SPEED = 0.005
+_ROUNDS = 30
+_BAND = 1.96  # standard deviations that hold 95%
+_OUTLIER = 5.0  # standard deviations
+
+
+@inlined
+def fill_causes(
+    velocity: float, acceleration: float, load: float, friction: float, out: Array
+) -> None:
+    """Write the causes that follow from one joint's motion and torques to `out` (N_CAUSES,)."""
+    out[CONSTANT] = 1.0
+    out[FRICTION] = friction**2
+    out[LOAD] = load**2
+    out[SPEED] = velocity**2
+    out[JOLT] = acceleration**2
+    out[SLOW] = 1.0 / (1.0 + (velocity / _SLOW_SPEED) ** 2)
+    out[REST] = 1.0 / (1.0 + (velocity / _REST_SPEED) ** 2)
+    out[PARAMETERS] = out[LEARNER] = out[UNFAMILIAR] = 0.0
+
+
+def variance(causes: Array, weights: Array) -> Array:
+    """Return the variance (..., n_joints) for causes (..., n_joints, N_CAUSES)."""
+    return np.einsum("...jc,jc->...j", causes, weights)
+
+
+def fit_weights(causes: Array, errors: Array, least: Array) -> Array:
+    """Return the most likely weights (n_joints, N_CAUSES) that are no smaller than `least`.
+
+    `errors` is (n_rows, n_joints). Wild ones are capped, so that a spike widens no band.
+    """
+    by_joint = np.ascontiguousarray(causes.transpose(1, 0, 2))
+    squares = errors.T[:, None] ** 2
+    typical = by_joint.mean(axis=1)
+    weights = least + _ratio(np.median(squares, axis=2), typical) / 3
+    for _ in range(_ROUNDS):
+        precision = 1.0 / (weights[:, None] @ by_joint.mT)
+        seen = (np.minimum(squares * precision, _OUTLIER**2) * precision) @ by_joint
+        weights = np.maximum(weights * _ratio(seen, precision @ by_joint)[:, 0], least)
+    return weights
+
+
+def calibrate(causes: Array, errors: Array, weights: Array) -> Array:
+    """Return the weights, raised for each joint where the 95% band holds too few errors."""
+    needed = np.quantile(errors**2 / variance(causes, weights), 0.95, axis=0) / _BAND**2
+    return weights * np.maximum(needed, 1.0)[:, None]
+
+
+def _ratio(above: Array, below: Array) -> Array:
+    return above / np.where(below > 0, below, np.inf)

@@ -1,0 +1,115 @@
+"""What is believed of the weights before any log is read.
+
+A robot file's inertias are often wrong by a factor of ten, so they are only a weak prior: they
+decide what the data leaves open. Every width scales with the robot's size or its torques.
+"""
+
+import numpy as np
+from scipy.linalg import block_diag
+
+from motorium.core.arrays import Array, Indices
+from motorium.dynamics import drives, noise
+from motorium.dynamics.drives import N_FEATURES
+from motorium.dynamics.equation import Equation
+from motorium.learn.linear import Gaussian
+from motorium.robot.inertia import N_PARAMETERS
+from motorium.robot.packed import BODY, Bodies, ancestors
+from motorium.robot.robot import Robot
+
+# Standard deviations of a drive's weights, as shares of its usual torque.
+_DRIVE_SD = np.full(N_FEATURES, 0.3)
+_DRIVE_SD[drives.SPRING : drives.ROTOR] = 0.02
+_DRIVE_SD[drives.MEMORIES - 2 : drives.MEMORIES] = 0.6, 0.9  # gradual steps never reach their top
+_DRIVE_SD[drives.RIPPLE :] = 0.05
+
+# Friction's growth with load has no unit, and gears are alike. An empty wrist says nothing of
+# its own, so the drives share it, each with a small deviation.
+_LOADED = np.isin(np.arange(N_FEATURES), range(drives.LOADED, drives.RIPPLE))
+_SHARED_SD, _OWN_SD = 0.2, 0.03
+
+_GRAVITY = 9.81
+_LEAST_REACH = 0.2  # m
+
+
+def prior_equation(robot: Robot | None, coupling: Array | None, usual_torque: Array) -> Equation:
+    """Return the equation that the robot's file gives, with an error as large as its torques.
+
+    Args:
+        coupling: (n, n) motor velocity over joint velocity, in any scale; None if uncoupled.
+        usual_torque: (n,) the size of each joint's torque [N m or N].
+    """
+    n = len(usual_torque)
+    to_motors = normalise_coupling(coupling, n)
+    bodies = np.zeros(1, BODY) if robot is None else robot.packed
+    parts = [_drive_prior(robot, usual_torque)]
+    if robot is not None:
+        parts.insert(0, _body_prior(robot, usual_torque))
+    means, covariances = zip(*parts, strict=True)
+    errors = np.zeros((2, n, noise.N_CAUSES))
+    errors[..., noise.CONSTANT] = (0.1 * usual_torque) ** 2
+    return Equation(
+        bodies=bodies,
+        to_motors=to_motors,
+        to_motor_torque=np.linalg.inv(to_motors).T.copy(),
+        ripple=np.zeros((n, drives.N_RIPPLES)),
+        spans=_spans(bodies, to_motors),
+        belief=Gaussian(np.concatenate(means), block_diag(*covariances)),
+        noise=errors,
+        residual=np.zeros(0),
+        trust=np.zeros(n),
+    )
+
+
+def normalise_coupling(coupling: Array | None, n: int) -> Array:
+    """Return N (n, n), scaled so that each motor turns as fast as the joint it drives most."""
+    if coupling is None:
+        return np.eye(n)
+    leading = coupling[np.arange(n), np.argmax(np.abs(coupling) * (1 + 1e-9 * np.eye(n)), axis=1)]
+    return coupling / leading[:, None]
+
+
+def typical_body(robot: Robot, usual_torque: Array) -> tuple[float, float]:
+    """Return a mass [kg] and a length [m] by which any of the robot's links might be wrong."""
+    chains = [ancestors(robot.packed, row) for row in range(len(robot.packed))]
+    steps = np.linalg.norm(robot.packed["placement"][:, 9:12], axis=1)
+    reach = max(*(steps[chain[2:]].sum() for chain in chains), _LEAST_REACH)
+    held = np.max(usual_torque / np.where(robot.prismatic, _GRAVITY, _GRAVITY * reach))
+    return 0.2 * max(robot.parameters[:, 0].mean(), held), 0.2 * float(reach)
+
+
+def _body_prior(robot: Robot, usual_torque: Array) -> Gaussian:
+    mass, length = typical_body(robot, usual_torque)
+    sd = (np.abs(robot.parameters[:, :1]) + mass) * length ** np.repeat([0, 1, 2], [1, 3, 6])
+    return Gaussian(robot.parameters.ravel(), np.diag(sd.ravel() ** 2))
+
+
+def _drive_prior(robot: Robot | None, usual_torque: Array) -> Gaussian:
+    n = len(usual_torque)
+    mean = np.zeros((n, N_FEATURES))
+    if robot is not None:
+        mean[:, drives.ROTOR], mean[:, drives.VISCOUS] = robot.armature, robot.damping
+        mean[:, drives.COULOMB] = robot.friction
+    sd = np.where(_LOADED, _OWN_SD, usual_torque[:, None] * _DRIVE_SD + np.abs(mean))
+    shared = np.kron(np.ones((n, n)), np.diag(_LOADED * _SHARED_SD**2))
+    return Gaussian(mean.ravel(), np.diag(sd.ravel() ** 2) + shared)
+
+
+def _spans(bodies: Bodies, to_motors: Array) -> Indices:
+    n, n_bodies = len(to_motors), len(bodies) - 1
+    carries = np.zeros((n, n_bodies), dtype=bool)
+    for body in range(n_bodies):
+        carries[bodies["column"][ancestors(bodies, body + 1)[1:]], body] = True
+    return np.array(
+        [
+            [
+                N_PARAMETERS * _extent(carries[joint]),
+                N_PARAMETERS * n_bodies + N_FEATURES * _extent(to_motors[:, joint] != 0),
+            ]
+            for joint in range(n)
+        ]
+    )
+
+
+def _extent(mask: Array) -> Indices:
+    where = np.flatnonzero(mask)
+    return np.array([where[0], where[-1] + 1] if len(where) else [0, 0])

@@ -1,0 +1,85 @@
+"""A model used one sample at a time."""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from motorium.core.arrays import Array, as_finite, as_positive
+from motorium.core.jit import compile_for, kernel
+from motorium.core.prediction import Prediction
+from motorium.dynamics import drives
+from motorium.dynamics.equation import (
+    Equation,
+    Terms,
+    advance,
+    assess,
+    correct,
+    evaluate,
+    new_terms,
+)
+from motorium.dynamics.learning import Experience, learn
+
+
+class Stream:
+    """Predicts and learns along a motion whose samples are `dt` seconds apart.
+
+    It holds what friction remembers of that motion. Every call moves on by one sample, except
+    that an `update` straight after a `predict` belongs to the same one. Arguments have shape
+    (n_joints,), in SI units. Make one with `Dynamics.stream`; updates train that model.
+    """
+
+    def __init__(self, equation: Equation, experience: Experience, dt: float) -> None:
+        self.dt = as_positive("dt", dt)
+        self._equation, self._experience = equation, experience
+        self._terms = new_terms(equation)
+        self._shape = equation.trust.shape
+        self._before, self._memory = np.zeros((2, *self._shape, drives.MEMORY_SIZE))
+        self._gain = np.zeros(len(equation.belief.mean))
+        self._n_updates = 0
+        self.reset()
+        self.predict(*np.zeros((3, *self._shape)))  # compiles now rather than inside a loop
+        compile_for(learn, equation, experience, self._terms, self._gain, 0, 0.0, self._gain)
+        self.reset()
+
+    def reset(self) -> None:
+        """Forget the motion so far, as after a gap. What was learned is kept."""
+        self._started = self._predicted = False
+        self._elapsed = math.inf
+
+    def predict(self, q: ArrayLike, dq: ArrayLike, ddq: ArrayLike) -> Prediction:
+        """Return the total torque at the joints for the next sample."""
+        prediction = self._step(q, dq, ddq, move_on=True)
+        self._predicted = True
+        return prediction
+
+    def update(self, q: ArrayLike, dq: ArrayLike, ddq: ArrayLike, tau: ArrayLike) -> Prediction:
+        """Learn from a sample's measured torque, and return what had been predicted for it."""
+        tau = as_finite("tau", tau, self._shape)
+        prediction = self._step(q, dq, ddq, move_on=not self._predicted)
+        learn(
+            self._equation, self._experience, self._terms, tau, self._n_updates, self.dt, self._gain
+        )
+        self._predicted = False
+        self._n_updates += 1
+        return prediction
+
+    def _step(self, q: ArrayLike, dq: ArrayLike, ddq: ArrayLike, move_on: bool) -> Prediction:
+        q, dq = as_finite("q", q, self._shape), as_finite("dq", dq, self._shape)
+        ddq = as_finite("ddq", ddq, self._shape)
+        if move_on:
+            self._before, self._memory = self._memory, self._before
+            self._elapsed, self._started = self.dt if self._started else math.inf, True
+        terms = self._terms
+        _predict(self._equation, terms, q, dq, ddq, self._before, self._elapsed, self._memory)
+        return Prediction(terms.torque.copy(), terms.variance.copy())
+
+
+@kernel
+def _predict(
+    e: Equation, t: Terms, q: Array, dq: Array, ddq: Array, before: Array, dt: float, memory: Array
+) -> None:
+    advance(e.to_motors, before, dq, dt, memory)
+    evaluate(e, t, q, dq, ddq, memory)
+    correct(e, t)
+    assess(e, t)

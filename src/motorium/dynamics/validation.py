@@ -1,0 +1,59 @@
+"""Scoring a fit on blocks that it has not seen, to size its residual and its error band."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from motorium.core.arrays import Array
+from motorium.core.prediction import Prediction
+from motorium.dynamics import batches, noise
+from motorium.dynamics.equation import Equation
+from motorium.dynamics.windows import N_FOLDS, Windows
+from motorium.learn.lwpr import LWPR
+
+_WORTH_KEEPING = 0.05  # the share of held-out squared error that the residual must remove
+
+
+class HeldOut(NamedTuple):
+    """Predictions for windows, each made without its own fold; (n_windows, N_SAMPLES, n, ...)."""
+
+    torque: Array
+    causes: Array
+
+    def prediction(self, weights: Array) -> Prediction:
+        """Return the torque with the variance that these noise weights give it."""
+        return Prediction(self.torque, noise.variance(self.causes, weights))
+
+
+def hold_out(folds: Sequence[Equation], windows: Windows, assessed: bool = True) -> HeldOut:
+    """Return what each of `folds`, fitted without that fold, predicts for it."""
+    held = HeldOut(np.empty(windows.q.shape), np.empty((*windows.q.shape, noise.N_CAUSES)))
+    for fold, equation in enumerate(folds):
+        members = windows.fold == fold
+        prediction, causes = batches.predict(equation, windows[members].rows, assessed)
+        held.torque[members] = prediction.mean.reshape(-1, *held.torque.shape[1:])
+        held.causes[members] = causes.reshape(-1, *held.causes.shape[1:])
+    return held
+
+
+def fit_residual(windows: Windows, errors: Array, weights: Array, seed: int) -> list[LWPR]:
+    """Return learners of the windows' `errors`: one without each fold, and last one with all."""
+    inputs = np.hstack(windows.middle)
+    return [
+        LWPR(seed=seed).fit(inputs[used], errors[used], weights[used])
+        for used in (windows.fold != fold for fold in range(N_FOLDS + 1))
+    ]
+
+
+def choose_trust(corrections: Array, errors: Array, variance: Array) -> Array:
+    """Return the share (n,) of held-out `corrections` that best removes `errors`, or zero.
+
+    All are (n_windows, n). A share that barely helps is not worth the risk on new motion.
+    """
+    agreement, size, total = (
+        np.sum(a * b / variance, axis=0) + 1e-300
+        for a, b in ((corrections, errors), (corrections, corrections), (errors, errors))
+    )
+    trust = np.clip(agreement / size, 0.0, 1.0)
+    return np.where(2 * trust * agreement - trust**2 * size > _WORTH_KEEPING * total, trust, 0.0)
