@@ -22,13 +22,16 @@ MAX_LINKS = 5000
 ONE_AXIS = ("revolute", "continuous", "prismatic")
 MANY_AXES = ("floating", "ball", "planar")
 
+_FINITE = ("damping", "friction", "armature", "gear", "stiffness", "rest", "multiplier", "offset")
+
 
 @dataclass(frozen=True)
 class Joint:
     """What lets a link move. `axis` and `anchor`, a point on the axis, are in the link's frame.
 
     A joint that `mimics` another stands at `multiplier` times that one's position plus `offset`.
-    `gear` is the joint torque per unit of its actuator's force.
+    `gear` is the joint torque per unit of its actuator's force. A spring of some `stiffness`
+    pulls it towards `rest`.
     """
 
     name: str
@@ -44,6 +47,8 @@ class Joint:
     friction: float = 0.0
     armature: float = 0.0
     gear: float = 1.0
+    stiffness: float = 0.0
+    rest: float = 0.0
     mimics: str | None = None
     multiplier: float = 1.0
     offset: float = 0.0
@@ -70,7 +75,7 @@ class Joint:
         for limit in ("velocity", "acceleration", "effort"):
             if not (value := getattr(self, limit)) > 0:
                 raise MotoriumError(f"the {limit} limit of {what} is {value:g}; it must be above 0")
-        for key in ("damping", "friction", "armature", "gear", "multiplier", "offset"):
+        for key in _FINITE:
             if not math.isfinite(value := getattr(self, key)):
                 raise MotoriumError(f"the {key} of {what} is {value}; it must be finite")
 

@@ -31,6 +31,15 @@ def make_pose(position: ArrayLike = (0.0, 0.0, 0.0), rpy: ArrayLike = (0.0, 0.0,
     )
 
 
+def pose_from_quaternion(position: ArrayLike, wxyz: ArrayLike) -> Array:
+    """Return the pose at `position` [m], turned by a quaternion of any length but zero."""
+    w, *vector = np.asarray(wxyz) / np.linalg.norm(wxyz)
+    pose, turn = np.eye(4), skew(vector)
+    pose[:3, :3] += 2 * (w * turn + turn @ turn)
+    pose[:3, 3] = position
+    return pose
+
+
 def as_pose(name: str, value: ArrayLike) -> Array:
     """Return a copy of `value`, checked to be a 4x4 pose, with its rotation made exact."""
     pose = as_finite(name, value, (4, 4)).copy()

@@ -54,7 +54,7 @@ class Robot(Mechanism):
         damping, friction, armature: the file's viscous and dry friction and rotor inertia,
             with those of mimic joints counted at the joint that they follow.
         gear: joint torque per unit of actuator force, where an MJCF file gives one; else 1.
-        locked: the positions of the file's joints that were locked.
+        stiffness, rest: an MJCF joint's spring, and where it pulls to.
         tool: the body given as `tool=`, which `parameters` includes.
         links: the tree before merging.
         source: the file that it came from.
@@ -88,7 +88,7 @@ class Robot(Mechanism):
         self.limits = Limits(*map(self._per_joint, Limits._fields))
         self.continuous = _read_only(self._per_joint("kind") == "continuous")
         self.prismatic = _read_only(self._per_joint("kind") == "prismatic")
-        self.gear = self._per_joint("gear")
+        self.gear, self.stiffness, self.rest = map(self._per_joint, ("gear", "stiffness", "rest"))
         self.damping, self.armature = self._reflected("damping", 2), self._reflected("armature", 2)
         self.friction = self._reflected("friction", 1)
         self._sealed = True
@@ -104,6 +104,7 @@ class Robot(Mechanism):
         floating_base: bool = False,
         limits: LimitsLike | None = None,
         tool: RigidBody | Mapping[str, Any] | None = None,
+        xacro_args: Mapping[str, object] | None = None,
     ) -> Self:
         """Return the robot in a URDF, xacro or MJCF file, or in a `mujoco.MjModel`.
 
@@ -116,13 +117,15 @@ class Robot(Mechanism):
                 "effort" to one value, one per joint, or values by joint name. It can also be a
                 TOML file with that content, or MoveIt's joint_limits.yaml.
             tool: a body fixed to the robot, or a dict of `RigidBody`'s fields.
+            xacro_args: values for a xacro file's arguments.
         """
-        from motorium.robot.loading import describe, set_afloat
+        from motorium.robot.loading import describe, refuse_obstacles, set_afloat
 
-        found = describe(source)
+        found = describe(source, xacro_args or {})
         links = set_afloat(found.links) if floating_base else found.links
         names, positions = _choose(independent_joints(links), joints, locked, {})
         links = lock(links, positions)
+        refuse_obstacles(found.obstacles, links)
         if limits is not None:
             links = apply_limits(links, names, list(joints_of(found.links)), limits)
         robot = cls(

@@ -17,12 +17,21 @@ class Source:
     Attributes:
         format: "urdf" or "mjcf".
         text: the file, with xacro expanded and MJCF includes filled in.
-        folder: where it was, which its relative paths start from; None if it was no file.
+        folder: where it was, which its relative paths start from.
+
+    A robot from a `mujoco.MjModel` has no file, so its `text` and `folder` are None.
     """
 
     format: str
-    text: str
+    text: str | None
     folder: str | None
+
+
+class Obstacle(NamedTuple):
+    """Something in a file that we cannot model, and the joints that it acts on."""
+
+    what: str
+    joints: tuple[str, ...]
 
 
 class Description(NamedTuple):
@@ -32,6 +41,7 @@ class Description(NamedTuple):
     links: Links
     source: Source
     gravity: tuple[float, ...] = (0.0, 0.0, -9.81)
+    obstacles: tuple[Obstacle, ...] = ()
 
 
 def read_text(path: Path) -> str:

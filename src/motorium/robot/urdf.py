@@ -5,6 +5,8 @@ mend broken XML, and read a misspelt or missing value as zero, which gives a wro
 """
 
 import math
+from collections.abc import Collection
+from difflib import get_close_matches
 from xml.etree.ElementTree import Element, TreeBuilder
 from xml.parsers import expat
 
@@ -14,9 +16,12 @@ from motorium.core.arrays import Array
 from motorium.core.errors import MotoriumError, listing, unknown_name
 from motorium.robot import inertia
 from motorium.robot.links import MAX_LINKS, ONE_AXIS, Joint, Link, require_unique
-from motorium.robot.poses import make_pose
+from motorium.robot.poses import make_pose, pose_from_quaternion
 
 _INERTIA = ("ixx", "ixy", "ixz", "ixy", "iyy", "iyz", "ixz", "iyz", "izz")
+
+# How alike two names must be for one to count as a misspelling, from 0 to 1.
+_ALIKE = 0.79
 
 # The ways in which extensions of URDF close a chain.
 _LOOPS = ("loop_joint", "loop", "constraint", "drake:ball_constraint", "drake:linear_bushing_rpy")
@@ -37,7 +42,7 @@ def read_urdf(root: Element) -> list[Link]:
     """Return the links of a <robot> element."""
     elements, joints = root.findall("link"), root.findall("joint")
     if not 0 < len(elements) <= MAX_LINKS:
-        raise MotoriumError(f"it has {len(elements)} links; a robot needs 1 to {MAX_LINKS}")
+        raise MotoriumError(f"it has {len(elements)} <link> elements; it needs 1 to {MAX_LINKS}")
     for element in root:
         if element.tag in _LOOPS:
             raise _closed_chain(f"<{element.tag}> {element.get('name', '')!r}")
@@ -77,9 +82,18 @@ def _text(element: Element, key: str, what: str) -> str:
 def _child(element: Element, tag: str, what: str) -> Element:
     """Return the one child with this tag, or an empty one."""
     found = element.findall(tag)
+    if not found:
+        _refuse_misspelt(tag, [child.tag for child in element], f"{what} can have", "element")
     if len(found) > 1 and any(other.attrib != found[0].attrib or len(other) for other in found):
         raise MotoriumError(f"{what} has {len(found)} <{tag}> elements; keep one")
     return found[0] if found else Element(tag)
+
+
+def _refuse_misspelt(absent: str, present: Collection[str], where: str, kind: str) -> None:
+    """Extensions may add any name, but one that is nearly an absent standard name is a slip."""
+    for name in present:
+        if get_close_matches(name.lower(), [absent], cutoff=_ALIKE):
+            raise MotoriumError(f"{where} no {kind} {name!r}; write {absent!r}")
 
 
 def _known_keys(element: Element, keys: tuple[str, ...], what: str) -> None:
@@ -103,17 +117,27 @@ def _numbers(element: Element, key: str, what: str, count: int) -> tuple[float, 
 
 
 def _given(element: Element, keys: tuple[str, ...], what: str) -> dict[str, float]:
+    for key in keys:
+        if key not in element.attrib:
+            _refuse_misspelt(
+                key, element.attrib, f"<{element.tag}> of {what} can have", "attribute"
+            )
     return {key: _numbers(element, key, what, 1)[0] for key in keys if key in element.attrib}
 
 
 def _origin(element: Element, what: str) -> Array:
     origin = _child(element, "origin", what)
-    _known_keys(origin, ("xyz", "rpy"), what)
+    _known_keys(origin, ("xyz", "rpy", "quat_xyzw"), what)
     xyz, rpy = (
         _numbers(origin, key, what, 3) if key in origin.attrib else (0.0, 0.0, 0.0)
         for key in ("xyz", "rpy")
     )
-    return make_pose(xyz, rpy)
+    if "quat_xyzw" not in origin.attrib:
+        return make_pose(xyz, rpy)
+    *vector, w = _numbers(origin, "quat_xyzw", what, 4)
+    if "rpy" in origin.attrib or not any((w, *vector)):
+        raise MotoriumError(f"the <origin> of {what} needs either rpy or a quat_xyzw that is not 0")
+    return pose_from_quaternion(xyz, (w, *vector))
 
 
 def _parameters(link: Element) -> Array:

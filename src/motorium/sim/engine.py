@@ -76,6 +76,7 @@ def _add_body(parent: Element, pose: Array, joint: Joint, label: str) -> Element
     kind = "slide" if joint.kind == "prismatic" else "hinge"
     element = SubElement(body, "joint", name=label, type=kind)
     element.attrib |= {"axis": _words(joint.axis), "pos": _words(joint.anchor)}
+    element.attrib |= {"stiffness": repr(joint.stiffness), "springref": repr(joint.rest)}
     if joint.mimics is None and joint.lower < joint.upper and joint.kind != "continuous":
         element.set("range", _words(np.clip([joint.lower, joint.upper], -1e9, 1e9)))
     return body

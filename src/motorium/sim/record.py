@@ -36,7 +36,7 @@ def record(
     """Return the plant's readings, one row per cycle, while a stiff servo tracks a trajectory.
 
     The plant is first reset to the trajectory's start. The servo stands for a well-tuned
-    industrial one: it knows the plant's true state and masses.
+    industrial one: it knows the plant's true state, masses and friction.
 
     Args:
         trajectory: maps (n_rows,) times [s] to q, dq and ddq, each (n_rows, n_joints).
@@ -60,9 +60,8 @@ def record(
             plant.reset(target[0], target[1])
         for action in schedule.get(k, ()):
             action(plant)
-        _servo(
-            plant.bodies, plant.drives, plant.q, plant.dq, target, stiffness, work, scratch, command
-        )
+        gains = stiffness, plant.friction_scale
+        _servo(plant.bodies, plant.drives, plant.q, plant.dq, target, gains, work, scratch, command)
         _, q[k], dq[k], tau[k] = plant.step(command)
     stamps = plant.dt * np.arange(1, n_rows + 1)
     return Log(stamps, q, dq, tau=tau, joint_names=plant.robot.joint_names, name=name)
@@ -85,17 +84,19 @@ def _servo(
     q: Array,
     dq: Array,
     target: Array,
-    stiffness: float,
+    gains: tuple[float, float],
     work: Array,
     ddq: Array,
     out: Array,
 ) -> None:
     """Write the computed torque that makes each joint's error critically damped."""
+    stiffness, friction_scale = gains
     for j in range(len(q)):
         pull = stiffness * (target[0, j] - q[j]) + 2.0 * (target[1, j] - dq[j])
         ddq[j] = target[2, j] + stiffness * pull
     inverse_dynamics(bodies, q, dq, ddq, work, out)
     for j in range(len(q)):
-        drive = drives[j]
-        friction = smooth_friction(drive, out[j], target[1, j])
+        # Aiming friction at the speed that closes the gap frees a light joint that is stuck.
+        drive, speed = drives[j], target[1, j] + stiffness * (target[0, j] - q[j])
+        friction = friction_scale * smooth_friction(drive, out[j], speed)
         out[j] += drive["armature"] * ddq[j] + friction - drive["added"]
