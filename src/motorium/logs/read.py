@@ -11,7 +11,7 @@ from motorium.logs.checks import check_log
 from motorium.logs.convert import seconds, to_joints
 from motorium.logs.finding import Finding
 from motorium.logs.formats.bags import is_bag, read_bag
-from motorium.logs.formats.recording import Contents
+from motorium.logs.formats.recording import Contents, Recording
 from motorium.logs.formats.streams import merge
 from motorium.logs.layout import DescribedLog, Layout, LayoutLike, layout_line, load_layout
 from motorium.logs.log import Log
@@ -26,14 +26,17 @@ if TYPE_CHECKING:
 _BLOCK_ROWS = 65536
 
 
-def read_log(path: PathLike, *, robot: "Robot | None" = None, layout: LayoutLike = None) -> Log:
+def read_log(
+    path: PathLike | Log, *, robot: "Robot | None" = None, layout: LayoutLike = None
+) -> Log:
     """Return the joint signals in a bag or table, checked, in SI units and at the joints.
 
     Faults with one right answer are repaired and announced. Others raise, with the layout line that
     settles them. Doubts about effort wait in `findings` for a use that needs it.
 
     Args:
-        path: a CSV, Parquet or NumPy file, a ROS bag, or a folder that holds one bag.
+        path: a CSV, Parquet or NumPy file, a ROS bag, or a folder that holds one bag. It can
+            also be a `Log` from arrays, to which the layout is then applied.
         robot: gives the joints their names and order.
         layout: a TOML file or a dict that says what the file does not; see docs/logs.md.
     """
@@ -42,14 +45,18 @@ def read_log(path: PathLike, *, robot: "Robot | None" = None, layout: LayoutLike
     return log
 
 
-def read_unchecked(path: PathLike, robot: "Robot | None", layout: LayoutLike) -> DescribedLog:
+def read_unchecked(path: PathLike | Log, robot: "Robot | None", layout: LayoutLike) -> DescribedLog:
     """Return the log as its file and layout describe it, with the findings of reading alone."""
-    path, stated = Path(path), load_layout(layout)
-    try:
-        log = _assemble(_contents(path, stated), path.resolve().name, robot, stated)
-    except MotoriumError as error:
-        raise MotoriumError(f"{path}: {error}") from None
-    if stated.saturated == "skip" and (clipped := clipped_rows(log).any(axis=1)).any():
+    stated = load_layout(layout)
+    if isinstance(path, Log):
+        log = _assemble(Contents("arrays", [Recording.of(path)]), path.name, robot, stated)
+    else:
+        try:
+            contents = _contents(Path(path), stated)
+            log = _assemble(contents, Path(path).resolve().name, robot, stated)
+        except MotoriumError as error:
+            raise MotoriumError(f"{path}: {error}") from error.__cause__
+    if stated.saturated == "skip" and (clipped := np.any(clipped_rows(log), axis=1)).any():
         message = f"Skipped {clipped.sum()} rows in which effort is saturated."
         log = with_finding(log[~clipped], Finding("saturated-rows", "repaired", message))
     if robot is not None and not robot.floating_base:
@@ -107,7 +114,7 @@ def _assemble(contents: Contents, name: str, robot: "Robot | None", layout: Layo
         del signals["tau"]
     return DescribedLog(
         time=time,
-        **signals,  # type: ignore[arg-type]
+        **signals,
         joint_names=None if robot is None and are_numbered(list(pairs)) else tuple(pairs),
         name=name,
         coupling=None if coupling is None else coupling[np.ix_(order, order)],

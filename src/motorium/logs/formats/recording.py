@@ -2,12 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Self
 
 import numpy as np
 
 from motorium.core.arrays import Array, Indices, Mask
 from motorium.core.errors import MotoriumError, listing
 from motorium.logs.finding import Finding
+from motorium.logs.log import Log
+from motorium.logs.names import numbered
 
 SKIP_HINT = "To skip such rows, add to the layout: skip_invalid = true"
 
@@ -34,6 +37,17 @@ class Recording:
     labels: dict[str, list[str]] = field(default_factory=dict)
     time_unit: str | None = None
     ticks: Indices | None = None
+
+    @classmethod
+    def of(cls, log: Log) -> Self:
+        """Return a copy of a log's signals."""
+        given = {name: getattr(log, name) for name in ("time", "q", "dq", "ddq", "tau", "approach")}
+        signals = {
+            name: x.reshape(len(log), -1).copy() for name, x in given.items() if x is not None
+        }
+        return cls(
+            list(log.joint_names or numbered(log.n_joints)), signals, {}, np.arange(len(log))
+        )
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -71,7 +85,7 @@ class Recording:
                 continue
             absent = missing.all(axis=0)
             if absent.any() and signal in ("q", "time"):
-                empty = [self._label(signal, column) for column in np.flatnonzero(absent)]
+                empty = [self._label(signal, int(column)) for column in np.flatnonzero(absent)]
                 raise MotoriumError(f"there is no number in {listing(empty)}")
             if absent.all() or (absent.any() and signal != "tau"):
                 del self.signals[signal]

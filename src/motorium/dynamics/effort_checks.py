@@ -1,0 +1,238 @@
+"""The checks of a log's effort that need a small fit against the robot.
+
+The masses in a robot's file can be wrong by a factor of ten, so no check stops on size alone.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from motorium.core.arrays import Array
+from motorium.core.errors import MotoriumError, listing
+from motorium.dynamics.effort_probe import GravityFit, Probe, Scales, probe, pushes, scales
+from motorium.logs.checks import check_log
+from motorium.logs.finding import Finding
+from motorium.logs.layout import layout_line, layout_of
+from motorium.logs.match import joint_line, names_of
+from motorium.logs.verdict import AnyLog, announce, is_about_effort, with_finding
+from motorium.robot.inertia import from_parameters
+from motorium.robot.robot import Robot
+
+_FAR_OFF = 4.0  # a factor between effort and the file's torque that no payload explains
+_TILT = np.radians(3.0)
+_TILT_GAIN = 2.0  # a tilt must divide the misfit by this...
+_TILT_SHARE = 0.001  # ...and explain this much of the effort's variance
+_WALL_GAIN = 5.0  # with the file's masses, a wall must divide the residual by this
+_LOADED = 0.1  # of the heaviest holding torque: a log with less says nothing about gravity
+_CREDIBLE_LOAD = 0.1  # of an effort limit: real arms spend more than this on their own weight
+
+
+def guard(log: AnyLog, robot: Robot | None) -> AnyLog:
+    """Return a log whose torque can be relied on, after all checks and repairs, or raise.
+
+    With a robot, pass both as `robot_for` returns them.
+    """
+    checked = check_log(log, robot)
+    if checked.tau is None:
+        raise MotoriumError(
+            f"{log.name} has no torques: effort is missing, empty, NaN or zero throughout. It needs "
+            "tau_<joint> columns, or a layout that names them"
+        )
+    if robot is not None:
+        checked = check_effort(checked, robot)
+    # Reading has announced the rest.
+    announce(log.name, [f for f in checked.findings if f not in log.findings or is_about_effort(f)])
+    return checked
+
+
+def check_effort(log: AnyLog, robot: Robot) -> AnyLog:
+    """Return the log repaired, with what a fit against the robot shows in its `findings`.
+
+    It raises on none. Pass both as `robot_for` returns them, and the log after `check_log`.
+    """
+    holding = _heaviest_holding(robot)
+    if fault := _inertia_fault(robot, holding):
+        log = with_finding(log, _inertias(fault))
+    unsound = any(f.severity == "stop" and f.code != "effort-units" for f in log.findings)
+    if log.tau is None or unsound or (sample := probe(log, robot)) is None:
+        return log
+    layout, votes = layout_of(log), pushes(sample)
+    signed = replace(sample, tau=sample.tau * _signs(votes))
+    gravity = _gravity(signed, robot.gravity) if log.gravity is None else robot.gravity
+    seen = scales(signed, gravity)
+    least = _LOADED * np.linalg.norm(holding) or np.inf
+    if layout.gravity_compensated is None and _is_weightless(
+        signed, gravity, seen, least, _load(robot, holding)
+    ):
+        return with_finding(log, _weightless(seen))
+    weighs = seen.weight_rms > least and seen.shows_weight
+    if len(set(by_weight := _weight_votes(sample, gravity, least)) - {0.0}) > 1:
+        votes = np.where(votes == 0, by_weight, votes)
+    elif weighs and seen.weight < 0:
+        if votes.any() and log.gravity is None:
+            gravity = -gravity
+        elif log.gravity is None and layout.gains is None:
+            return with_finding(log, _inverted(gravity))
+        elif not votes.any():
+            votes = -np.ones_like(votes)
+    log = _check_signs(log, votes)
+    if not np.array_equal(gravity, robot.gravity):
+        return with_finding(log, _tilted(gravity, robot.gravity))
+    return _check_size(log, robot, abs(seen.weight), holding, sample) if weighs else log
+
+
+def _signs(votes: Array) -> Array:
+    """Return each joint's sign of effort; one with no vote of its own follows the majority."""
+    return np.where(votes == 0, np.sign(votes.sum()) or 1.0, votes)
+
+
+def _weight_votes(sample: Probe, gravity: Array, least: float) -> Array:
+    """Return 1 for heavily loaded joints that hold the weight up, -1 if down, and 0 for others."""
+    each = [scales(sample, gravity, slice(j, j + 1)) for j in range(sample.tau.shape[1])]
+    return np.array([np.sign(x.weight) * (x.shows_weight and x.weight_rms > least) for x in each])
+
+
+def _gravity(sample: Probe, nominal: Array) -> Array:
+    """Return `nominal`, unless gravity in another direction explains the effort far better."""
+    if not nominal.any():
+        return nominal
+    here, fit = scales(sample, nominal), GravityFit(sample)
+    if (misfit := fit.misfit(nominal)) > _TILT_SHARE:
+        found = fit.best(nominal)
+        least, there = fit.misfit(found), scales(sample, found)
+        if (
+            abs(found @ nominal) < np.cos(_TILT) * (nominal @ nominal)
+            and misfit > max(_TILT_GAIN * least, least + _TILT_SHARE)
+            and there.residual_rms < here.residual_rms
+        ):
+            return found * np.sign(there.weight or 1.0)
+    # On a short path free masses mimic any tilt, but the file's own can still show a wall.
+    for axis in np.linalg.norm(nominal) * np.eye(3):
+        there = scales(sample, axis)
+        if (
+            there.weight_rms * abs(there.weight)
+            > here.residual_rms
+            > _WALL_GAIN * there.residual_rms
+        ):
+            return axis * np.sign(there.weight)
+    return nominal
+
+
+def _is_weightless(sample: Probe, gravity: Array, seen: Scales, least: float, load: float) -> bool:
+    """Return whether effort lacks the robot's weight, rather than being small throughout."""
+    clarity = seen.motion * seen.motion_rms / (seen.residual_rms or 1e-300)
+    if seen.weight_rms > least and clarity > 1:
+        return abs(seen.weight) < min(0.1 * clarity, 0.3) * min(seen.motion, 1.5)
+    if seen.shows_weight or abs(seen.weight) > 0.15:
+        return False
+    excess = max(load, 1.0)  # masses that the motors could not hold are overstated
+    if seen.weight_rms > max(least, _FAR_OFF * excess * seen.residual_rms):
+        return True
+    # While a joint moves one way, friction could be mistaken for weight; both are then missing.
+    weight, effort = (np.linalg.norm(x) for x in (sample.weight_torque(gravity), sample.tau))
+    return bool(weight > max(least * np.sqrt(len(sample.tau)), _FAR_OFF * excess * effort))
+
+
+def _weightless(seen: Scales) -> Finding:
+    message = (
+        f"Effort holds only {abs(seen.weight):.0%} of the robot's weight, so gravity was taken out "
+        "of it. Record the total torque, or have the weight of the robot's file added back."
+    )
+    return Finding("effort-gravity-free", "stop", message, layout_line("gravity_compensated", True))
+
+
+def _inverted(gravity: Array) -> Finding:
+    message = (
+        "Effort is opposite to the robot's weight. Either the base hangs upside down "
+        f"({layout_line('gravity', -gravity)}), or effort has the opposite sign."
+    )
+    return Finding("effort-sign", "stop", message, layout_line("gains", -1))
+
+
+def _tilted(gravity: Array, nominal: Array) -> Finding:
+    angle = np.degrees(np.arccos(np.clip(gravity @ nominal / (nominal @ nominal), -1, 1)))
+    message = f"The base is tilted: gravity points {angle:.0f} degrees off the robot file's."
+    return Finding("effort-tilted-base", "stop", message, layout_line("gravity", gravity.round(2)))
+
+
+def _check_signs(log: AnyLog, votes: Array) -> AnyLog:
+    signs = _signs(votes)
+    if (signs > 0).all():
+        return log
+    assert log.tau is not None
+    names = listing(np.array(names_of(log))[votes < 0])
+    message = f"Effort has the opposite sign: it works against the motion of {names}."
+    if layout_of(log).gains is not None:
+        message += " The layout's gains were kept; check their signs."
+        return with_finding(log, Finding("effort-sign", "note", message))
+    if (signs < 0).all() and 2 * (votes < 0).sum() >= len(votes):
+        message += " It was reversed on all joints."
+        return with_finding(log, Finding("effort-sign", "repaired", message), tau=-log.tau)
+    message += " Reverse it there, unless it is position that counts the other way (see gear)."
+    return with_finding(
+        log, Finding("effort-sign", "stop", message, joint_line("gains", log, signs))
+    )
+
+
+def _check_size(log: AnyLog, robot: Robot, scale: float, holding: Array, sample: Probe) -> AnyLog:
+    """Tell other units from wrong masses by the effort limits, which are in N m either way."""
+    placeholder = len(set(robot.limits.effort)) == 1
+    load = _load(robot, holding)
+    effort = _load(robot, np.quantile(np.abs(sample.tau), 0.9, axis=0))
+    known = any(finding.code == "effort-units" for finding in log.findings)
+    too_small = scale < 1 / _FAR_OFF and _CREDIBLE_LOAD < load < 1 and not placeholder
+    too_large = scale > _FAR_OFF and (effort > 2 > load or scale > 50)
+    if layout_of(log).gains is None and (known or too_small or too_large):
+        message = (
+            f"Effort is {scale:.3g} times the torque that the robot's weight needs, so it seems to "
+            f"be in {'amperes' if scale < 1 else 'motor units'}. Give each joint's N m per unit "
+            "from its data sheet; the value here rests on the file's masses. If effort is in N m "
+            "and those are wrong, say gains = 1."
+        )
+        sign = -1.0 if any(f.code == "effort-sign" for f in log.findings) else 1.0
+        line = layout_line("gains", float(f"{sign / scale:.3g}"))
+        return with_finding(log, Finding("effort-units", "stop", message, line))
+    if 1 / _FAR_OFF < scale < _FAR_OFF:
+        return log
+    fault = f"effort is {scale:.2g} times what their weight needs (unless it is not in N m)"
+    return with_finding(log, _inertias(fault))
+
+
+def _heaviest_holding(robot: Robot) -> Array:
+    """Return about the most torque that each joint needs to hold the file's masses."""
+    lower = np.where(np.isfinite(robot.limits.lower), robot.limits.lower, -np.pi)
+    upper = np.where(np.isfinite(robot.limits.upper), robot.limits.upper, lower + 2 * np.pi)
+    q = np.random.default_rng(0).uniform(lower, upper, (128, len(lower)))
+    return np.abs(robot.inverse_dynamics(q, np.zeros_like(q), np.zeros_like(q))).max(axis=0)
+
+
+def _load(robot: Robot, torque: Array) -> float:
+    """Return the largest share of a joint's effort limit that `torque` takes."""
+    return float((torque / np.where(robot.limits.effort > 0, robot.limits.effort, np.inf)).max())
+
+
+def _inertia_fault(robot: Robot, holding: Array) -> str | None:
+    if not robot.parameters[:, 0].any():
+        return "no moving link has mass"
+    impossible, oversized = [], []
+    size = sum(np.linalg.norm(link.origin[:3, 3]) for link in robot.links)
+    for name, parameters in zip(robot.body_names, robot.parameters, strict=True):
+        mass, _, inertia = from_parameters(parameters)
+        least, middle, most = np.linalg.eigvalsh(inertia)
+        # Files round their inertias, so the triangle inequality gets some slack.
+        if mass < 0 or min(least, least + middle - most) < -0.1 * abs(most) - 1e-9:
+            impossible.append(name)
+        elif most > mass * max(size, 1.0) ** 2:
+            oversized.append(name)
+    if impossible:
+        return f"no body can have those of {listing(impossible)}"
+    if oversized:
+        return f"{listing(oversized)} would be larger than the whole robot"
+    if (load := _load(robot, holding)) > 1.5:
+        return f"holding them takes {load:.2g} times a joint's effort limit"
+    return None
+
+
+def _inertias(fault: str) -> Finding:
+    message = f"The robot file's inertias are implausible: {fault}. A fit relies on them little."
+    return Finding("inertias", "note", message)
