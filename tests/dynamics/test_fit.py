@@ -34,7 +34,7 @@ def test_predicts_a_new_motion_of_the_plant_with_an_honest_band(name):
 
 def test_without_a_robot_it_learns_from_data_alone():
     log = recording(motion=5)
-    assert error(model(with_robot=False), log) < 0.25 * rms(log.tau - log.tau.mean(axis=0))
+    assert error(model(with_robot=False), log) < 1.2 * error(model(), log)
 
 
 def test_recovers_known_drives():

@@ -82,7 +82,7 @@ def test_predicting_before_each_update_changes_nothing(log):
 
 
 @pytest.mark.parametrize("position", range(4))
-@pytest.mark.parametrize("bad", [[0.0, np.nan, 0.0], [0.0, 0.0], [1e300, 0.0, 0.0]])
+@pytest.mark.parametrize("bad", [[0.0, np.nan, 0.0], [0.0, 0.0], [1e30, 0.0, 0.0]])
 def test_a_refused_sample_changes_nothing(log, position, bad):
     clean, disturbed = (model().copy().stream(dt=0.004) for _ in range(2))
     for sample in samples(log[500:520]):

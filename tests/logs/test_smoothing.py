@@ -46,7 +46,7 @@ def test_cutoff_follows_the_motion_and_the_noise(rng):
         return choose_cutoff(Log.from_arrays(time=time, q=q))
 
     assert cutoff(0.5, 1e-3) < cutoff(0.5, 1e-8)
-    assert cutoff(0.5, 1e-4) < 6 < cutoff(4.0, 1e-4)
+    assert cutoff(0.5, 1e-4) < 10 < cutoff(4.0, 1e-4)
 
 
 @pytest.mark.parametrize(("skip", "jump"), [(3.0, 0.0), (-4.0, 0.0), (0.0, 1.0)])

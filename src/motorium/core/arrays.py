@@ -13,6 +13,8 @@ Indices = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 Shape = tuple[int | None, ...]
 
+LARGEST_READING = 1e9
+
 
 def as_floats(name: str, value: ArrayLike) -> Array:
     """Return `value` as writable float64 in C order, copying only if it is not that already.
@@ -50,6 +52,15 @@ def as_rows(name: str, value: ArrayLike, width: int | None) -> Array:
     """Return one finite row, shape (width,), or many, shape (n_rows, width), as it was given."""
     array = as_floats(name, value)
     return as_finite(name, array, (width,) if array.ndim < 2 else (None, width))
+
+
+def as_sample(name: str, value: ArrayLike, shape: tuple[int]) -> Array:
+    """Return one reading of a robot's joints, checked like `as_finite` and to be of sane size."""
+    array = as_floats(name, value)
+    if array.shape != shape or not array.dot(array) < LARGEST_READING**2:
+        largest = np.abs(as_finite(name, array, shape)).max()
+        raise MotoriumError(f"{name} reaches {largest:g}, which no robot reports")
+    return array
 
 
 def as_each(name: str, value: ArrayLike, size: int) -> Array:

@@ -3,10 +3,10 @@
 Least squares happily gives a link negative mass. A body is possible exactly when its
 pseudo-inertia J is positive definite, so each body adds the penalty
 
-    log(1 + D),   D = trace(J / J0) - log det(J / J0) - 4,
+    2 log det(J + J0) - log det J,
 
-which is zero at the file's body J0 and rises without bound towards an impossible one. It keeps
-what the data leaves open near J0, and its logarithm lets go where the data shows J0 to be far off.
+which is least at the file's body J0 and rises without bound towards an impossible one. It keeps
+what the data leaves open near J0, but grows so slowly that it yields where J0 is far too small.
 Rotor inertia and viscous friction are held positive in the same way, as 1x1 matrices.
 """
 
@@ -19,9 +19,10 @@ from motorium.core.arrays import Array, Indices
 from motorium.learn.linear import Evidence, Gaussian
 from motorium.robot.inertia import N_PARAMETERS, from_pseudo_inertia, to_pseudo_inertia
 
-_STRENGTH = 4.0  # of the penalty, in units of log probability
-_MOST_STEPS = 200
-_SETTLED = 1e-6
+_STRENGTH = 0.5  # of the penalty, in units of log probability
+_MOST_STEPS = 400
+_MOST_SHRINKAGE = 0.5
+_SETTLED = 1e-4
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,19 @@ class Positive:
     def matrices(self, values: Array) -> Array:
         """Return the (n_groups, m, m) matrices of (n_groups, k) weights."""
         return np.tensordot(values, self.basis, 1)
+
+    def penalty(self, values: Array) -> tuple[Array, Array]:
+        """Return the penalty's gradient (n_groups, k), and the Hessian of its convex part."""
+        inverse = np.linalg.inv(self.matrices(values))
+        pull = 2.0 * np.linalg.inv(self.matrices(values + self.reference)) - inverse
+        turned = inverse[:, None] @ self.basis
+        slope = np.einsum("gij,kij->gk", pull, self.basis)
+        return _STRENGTH * slope, _STRENGTH * np.einsum("gkij,glji->gkl", turned, turned)
+
+    def shrinkage(self, values: Array, step: Array) -> float:
+        """Return the most that a step takes from any matrix; at 1 it is no longer definite."""
+        change = np.linalg.solve(self.matrices(values), self.matrices(step))
+        return -np.linalg.eigvals(change).real.min()
 
 
 def possible_bodies(parameters: Array, mass: float, length: float) -> Positive:
@@ -71,46 +85,21 @@ def most_probable(belief: Gaussian, constraints: Sequence[Positive]) -> Array:
 def _descend(precision: Array, target: Array, constraints: Sequence[Positive]) -> Array:
     """Follow an interior path from the references, trusting the data ever more, by Newton steps."""
     values = np.concatenate([constraint.reference.ravel() for constraint in constraints])
-    trust = 1.0 / max((values - target) @ precision @ (values - target), 1.0)
-    for _ in range(_MOST_STEPS):
-        gradient, hessian = trust * precision @ (values - target), trust * precision
-        groups = list(_groups(constraints, values))
-        for constraint, where, inverse in groups:
-            slope, curvature = _penalty(constraint, values[where], inverse)
-            gradient[where] += slope
-            hessian[where[:, :, None], where[:, None, :]] += curvature
-        step = -np.linalg.solve(hessian, gradient)
-        shrinkage = max(
-            -np.linalg.eigvals(inverse @ constraint.matrices(step[where])).real.min()
-            for constraint, where, inverse in groups
-        )
-        values = values + step / max(1.0, shrinkage / 0.8)
-        if trust == 1.0 and -gradient @ step < _SETTLED:
-            break
-        if shrinkage < 0.8:
-            trust = min(8.0 * trust, 1.0)
-    return values
-
-
-def _groups(
-    constraints: Sequence[Positive], values: Array
-) -> list[tuple[Positive, Indices, Array]]:
-    """Return each constraint with its place among `values` and the inverses of its matrices."""
     ends = np.cumsum([constraint.columns.size for constraint in constraints])
     places = np.split(np.arange(len(values)), ends[:-1])
-    return [
-        (constraint, where, np.linalg.inv(constraint.matrices(values[where])))
-        for constraint, place in zip(constraints, places, strict=True)
-        for where in [place.reshape(constraint.columns.shape)]
-    ]
-
-
-def _penalty(constraint: Positive, values: Array, inverse: Array) -> tuple[Array, Array]:
-    """Return the penalty's gradient (n_groups, k) and a convex bound on its Hessian."""
-    reference_inverse = np.linalg.inv(constraint.matrices(constraint.reference))
-    ratio = reference_inverse @ constraint.matrices(values)
-    divergence = np.einsum("gii->g", ratio) - np.linalg.slogdet(ratio)[1] - ratio.shape[1]
-    weight = _STRENGTH / (1.0 + divergence)
-    slope = np.einsum("g,gij,kij->gk", weight, reference_inverse - inverse, constraint.basis)
-    turned = inverse[:, None] @ constraint.basis
-    return slope, weight[:, None, None] * np.einsum("gkij,glji->gkl", turned, turned)
+    groups = [(c, at.reshape(c.columns.shape)) for c, at in zip(constraints, places, strict=True)]
+    trust = _STRENGTH / max((values - target) @ precision @ (values - target), _STRENGTH)
+    for _ in range(_MOST_STEPS):
+        gradient, hessian = trust * precision @ (values - target), trust * precision
+        for constraint, at in groups:
+            slope, curvature = constraint.penalty(values[at])
+            gradient[at] += slope
+            hessian[at[:, :, None], at[:, None, :]] += curvature
+        step = -np.linalg.solve(hessian, gradient)
+        shrinkage = max(constraint.shrinkage(values[at], step[at]) for constraint, at in groups)
+        values = values + step / max(1.0, shrinkage / _MOST_SHRINKAGE)
+        if trust == 1.0 and -gradient @ step < _SETTLED:
+            break
+        if -gradient @ step < _STRENGTH:
+            trust = min(3.0 * trust, 1.0)
+    return values

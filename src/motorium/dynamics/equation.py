@@ -3,12 +3,11 @@
     torque = Y(q, dq, ddq) inertia + N' drives(N q, N dq, N ddq, memory, load) + residual
 
 N turns joint motion into motor motion; it is the identity unless drives are coupled. The first
-two terms are linear in one vector of weights: ten for each body, then `drives.N_FEATURES` for each
-motor. For one sample call `advance`, `evaluate`, and then what is needed of `correct` and
-`assess`; each leaves its results in `Terms`.
+two terms are linear in one vector of weights: ten for each body, or with no robot two for each wave,
+then `drives.N_FEATURES` for each motor. For one sample call `advance`, `evaluate`, and then what is
+needed of `correct` and `assess`; each leaves its results in `Terms`.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +16,7 @@ from motorium.core.arrays import Array, Indices
 from motorium.core.jit import inlined, kernel
 from motorium.dynamics import drives, noise
 from motorium.dynamics.drives import N_FEATURES
+from motorium.dynamics.waves import add_wave_features
 from motorium.learn.fields.kernels import predict_one
 from motorium.learn.linear import Gaussian, dot, spread
 from motorium.robot.kinematics import locate, place
@@ -31,6 +31,7 @@ class Equation(NamedTuple):
     """All that is known of a robot's dynamics; n is the number of joints."""
 
     bodies: Bodies  # the kinematic tree; only the world's row if there is no robot
+    waves: Indices  # what stands in for the bodies if there is no robot; otherwise empty
     to_motors: Array  # (n, n) N
     to_motor_torque: Array  # (n, n) the inverse of N'
     ripple: Array  # (n, N_RIPPLES) frequencies [1/rad]
@@ -50,7 +51,7 @@ class Terms(NamedTuple):
     rigid: Array  # (n,) the part of `torque` due to bodies and payload
     friction: Array  # (n,) the part due to friction
     correction: Array  # (n,) the part due to the residual
-    body_features: Array  # (n, 10 n_bodies)
+    body_features: Array  # (n, 10 n_bodies) or (n, 2 n_waves)
     drive_features: Array  # (n, N_FEATURES) for each motor
     causes: Array  # (n, N_CAUSES)
     learned: Array  # (2, n) the residual's own mean and variance
@@ -90,10 +91,13 @@ def evaluate(e: Equation, t: Terms, q: Array, dq: Array, ddq: Array, memory: Arr
     for joint in range(n):
         for k in range(first_drive):
             t.body_features[joint, k] = 0.0
-    place(e.bodies, q, t.work)
-    locate(e.bodies, t.work)
-    propagate(e.bodies, dq, ddq, t.work)
-    regressor(e.bodies, t.work, t.body_features)
+    if len(e.bodies) > 1:
+        place(e.bodies, q, t.work)
+        locate(e.bodies, t.work)
+        propagate(e.bodies, dq, ddq, t.work)
+        regressor(e.bodies, t.work, t.body_features)
+    else:
+        add_wave_features(e.waves, q, dq, ddq, t.body_features)
     for joint in range(n):
         t.torque[joint] = t.rigid[joint] = dot(t.body_features[joint], weights) + t.payload[joint]
         t.friction[joint] = t.correction[joint] = 0.0
@@ -118,16 +122,15 @@ def evaluate(e: Equation, t: Terms, q: Array, dq: Array, ddq: Array, memory: Arr
 
 @kernel
 def correct(e: Equation, t: Terms) -> None:
-    """After `evaluate`, add the residual. With a robot it fades out away from its data."""
+    """After `evaluate`, add the residual, which fades out away from its data."""
     if dot(e.trust, e.trust) == 0.0:
         return
     activation = predict_one(e.residual, t.inputs, t.learned[0], t.learned[1])
     familiar = activation / (activation + FAMILIAR) * (1.0 + FAMILIAR)
-    share = familiar if len(e.bodies) > 1 else 1.0
     for joint in range(len(e.trust)):
-        t.correction[joint] = share * e.trust[joint] * t.learned[0, joint]
+        t.correction[joint] = familiar * e.trust[joint] * t.learned[0, joint]
         t.torque[joint] += t.correction[joint]
-        t.causes[joint, noise.LEARNER] = (share * e.trust[joint]) ** 2 * t.learned[1, joint]
+        t.causes[joint, noise.LEARNER] = (familiar * e.trust[joint]) ** 2 * t.learned[1, joint]
         t.causes[joint, noise.UNFAMILIAR] = 1.0 - familiar
 
 
@@ -150,12 +153,3 @@ def fill_row(e: Equation, t: Terms, joint: int) -> None:
         motor = (start - first_drive) // N_FEATURES
         for k in range(N_FEATURES):
             t.row[start + k] = e.to_motors[motor, joint] * t.drive_features[motor, k]
-
-
-@inlined
-def finite(values: Array) -> bool:
-    """Return whether no value is NaN or infinite."""
-    usable = True
-    for value in values:
-        usable &= abs(value) < math.inf
-    return usable

@@ -14,6 +14,7 @@ from motorium.dynamics.evidence import FoldEvidence
 from motorium.dynamics.prior import prior_equation, typical_body
 from motorium.dynamics.ripple import find_ripple
 from motorium.dynamics.validation import choose_trust, fit_residual, hold_out
+from motorium.dynamics.wave_search import find_waves
 from motorium.dynamics.windows import N_FOLDS, N_SAMPLES, Windows
 from motorium.learn.linear import Evidence, Gaussian
 from motorium.learn.lwpr import LWPR
@@ -47,12 +48,15 @@ class Draft:
     folds: tuple[Equation, ...] = ()
 
     @classmethod
-    def start(cls, robot: Robot | None, coupling: Array | None, sample: Windows) -> Self:
+    def start(cls, robot: Robot | None, to_motors: Array, sample: Windows, seed: int) -> Self:
         """Return the draft that knows only the robot's file and the size of its torques."""
         usual_torque = np.sqrt(np.mean(sample.tau**2, axis=0))
         usual_torque = np.maximum(usual_torque, 1e-4 * usual_torque.max())
-        equation = prior_equation(robot, coupling, usual_torque)
-        return cls(robot, usual_torque, Evidence.of(equation.belief), equation, 0 * usual_torque)
+        body = robot or find_waves(sample, to_motors, usual_torque, seed)
+        equation = prior_equation(body, to_motors, usual_torque)
+        # The file's masses may be far off, so friction sees no load until there is a first fit.
+        unloaded = equation._replace(belief=equation.belief._replace(mean=0 * equation.belief.mean))
+        return cls(robot, usual_torque, Evidence.of(equation.belief), unloaded, 0 * usual_torque)
 
     def gather(self, windows: Windows) -> FoldEvidence:
         """Return the evidence in any windows, weighed by what the draft has learned of errors."""
@@ -120,8 +124,6 @@ class Draft:
         least = self._least_noise()
         least[:, noise.REST] = _STICTION**2 * np.median(held.causes[..., noise.FRICTION], (0, 1))
         least[:, noise.PARAMETERS] = 1.0
-        if self.robot is None:
-            least[:, noise.UNFAMILIAR] = 0.25 * np.var(sample.tau, axis=0)
         # One row of each window is enough for single samples: its neighbours err alike.
         row = np.arange(len(sample)), np.arange(len(sample)) % N_SAMPLES
         single = held.causes[row], (sample.measured - held.torque)[row]

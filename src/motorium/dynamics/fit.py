@@ -60,7 +60,7 @@ def fit_dynamics(
     """Return the inverse dynamics learned from logs of one robot under one load.
 
     With a robot the model is rigid body, drives and as much of a learned residual as helps on
-    held-out blocks. Without one, LWPR learns all that the drives do not explain.
+    held-out blocks. Without one, the rigid body's form is learned too; see `dynamics.waves`.
     """
     return identify(logs, robot=robot, seed=seed).model
 
@@ -86,7 +86,7 @@ def identify(
     sample = reduce(_merge_samples, (part.sample(SAMPLE_WINDOWS) for part in each_log("Sampling")))
     _require_motion(sample, logs)
     progress("Fitting bodies and drives")
-    draft = Draft.start(robot, to_motors, sample)
+    draft = Draft.start(robot, to_motors, sample, seed)
     for turn in range(_ROUNDS):
         draft = draft.solve(draft.gather(sample)).reweigh(sample, seek_ripple=turn == 1)
     everything = [sample] if len(sample) < SAMPLE_WINDOWS else each_log("Fitting")

@@ -17,6 +17,7 @@ from motorium.dynamics.equation import Equation
 from motorium.dynamics.learning import Experience
 from motorium.dynamics.prior import prior_equation
 from motorium.dynamics.stream import Stream
+from motorium.dynamics.waves import checked_waves
 from motorium.dynamics.windows import elapsed
 from motorium.learn.linear import Gaussian
 from motorium.learn.lwpr import LWPR
@@ -80,7 +81,7 @@ class Dynamics:
         return out
 
     def align(self, log: Log) -> Log:
-        """Return the log with the model's joints in its order, or raise if it has another set-up."""
+        """Return the log with the model's joints in its order; raise if its set-up differs."""
         if not isinstance(log, Log):
             raise MotoriumError(
                 f"expected a Log, got {type(log).__name__}; for single samples use model.stream(dt)"
@@ -127,7 +128,10 @@ class Dynamics:
             "robot": None if self.nominal is None else self.nominal.state(),
             "residual": self.residual.state(),
             "examples": {name: getattr(examples, name) for name in ("q", "dq", "ddq", "tau")},
-            **{name: getattr(e, name) for name in ("to_motors", "ripple", "noise", "trust")},
+            **{
+                name: getattr(e, name)
+                for name in ("waves", "to_motors", "ripple", "noise", "trust")
+            },
             **e.belief._asdict(),
             **self.experience._asdict(),
         }
@@ -145,7 +149,9 @@ class Dynamics:
         def take(name: str, shape: tuple[int, ...]) -> Array:
             return as_finite(name, state[name], shape).copy()
 
-        blank = prior_equation(robot, take("to_motors", (n, n)), np.ones(n))
+        blank = prior_equation(
+            robot or checked_waves(state["waves"], n), take("to_motors", (n, n)), np.ones(n)
+        )
         equation = blank._replace(
             belief=Gaussian(*(take(name, x.shape) for name, x in blank.belief._asdict().items())),
             residual=residual.packed,

@@ -7,10 +7,11 @@ decide what the data leaves open. Every width scales with the robot's size or it
 import numpy as np
 from scipy.linalg import block_diag
 
-from motorium.core.arrays import Array, Indices
+from motorium.core.arrays import Array, Indices, Mask
 from motorium.dynamics import drives, noise
 from motorium.dynamics.drives import N_FEATURES
 from motorium.dynamics.equation import Equation
+from motorium.dynamics.waves import as_array, weight_sd
 from motorium.learn.linear import Gaussian
 from motorium.robot.inertia import N_PARAMETERS
 from motorium.robot.packed import BODY, Bodies, ancestors
@@ -31,28 +32,34 @@ _GRAVITY = 9.81
 _LEAST_REACH = 0.2  # m
 
 
-def prior_equation(robot: Robot | None, coupling: Array | None, usual_torque: Array) -> Equation:
+def prior_equation(body: Robot | Indices, coupling: Array | None, usual_torque: Array) -> Equation:
     """Return the equation that the robot's file gives, with an error as large as its torques.
 
     Args:
+        body: the robot, or the waves that stand in for one.
         coupling: (n, n) motor velocity over joint velocity, in any scale; None if uncoupled.
         usual_torque: (n,) the size of each joint's torque [N m or N].
     """
     n = len(usual_torque)
     to_motors = normalise_coupling(coupling, n)
-    bodies = np.zeros(1, BODY) if robot is None else robot.packed
-    parts = [_drive_prior(robot, usual_torque)]
-    if robot is not None:
-        parts.insert(0, _body_prior(robot, usual_torque))
-    means, covariances = zip(*parts, strict=True)
+    if isinstance(body, Robot):
+        bodies, waves = body.packed, as_array([], n)
+        first, second = _body_prior(body, usual_torque), _drive_prior(body, usual_torque)
+        reaches = np.repeat(_carries(bodies, n), N_PARAMETERS, axis=1)
+    else:
+        bodies, waves, sd = np.zeros(1, BODY), body, weight_sd(body, usual_torque)
+        first, second = Gaussian(0 * sd, np.diag(sd**2)), _drive_prior(None, usual_torque)
+        reaches = np.ones((n, len(sd)), dtype=bool)
+    means, covariances = zip(first, second, strict=True)
     errors = np.zeros((2, n, noise.N_CAUSES))
     errors[..., noise.CONSTANT] = (0.1 * usual_torque) ** 2
     return Equation(
         bodies=bodies,
+        waves=waves,
         to_motors=to_motors,
         to_motor_torque=np.linalg.inv(to_motors).T.copy(),
         ripple=np.zeros((n, drives.N_RIPPLES)),
-        spans=_spans(bodies, to_motors),
+        spans=_spans(reaches, to_motors),
         belief=Gaussian(np.concatenate(means), block_diag(*covariances)),
         noise=errors,
         residual=np.zeros(0),
@@ -94,22 +101,19 @@ def _drive_prior(robot: Robot | None, usual_torque: Array) -> Gaussian:
     return Gaussian(mean.ravel(), np.diag(sd.ravel() ** 2) + shared)
 
 
-def _spans(bodies: Bodies, to_motors: Array) -> Indices:
-    n, n_bodies = len(to_motors), len(bodies) - 1
-    carries = np.zeros((n, n_bodies), dtype=bool)
-    for body in range(n_bodies):
-        carries[bodies["column"][ancestors(bodies, body + 1)[1:]], body] = True
-    return np.array(
-        [
-            [
-                N_PARAMETERS * _extent(carries[joint]),
-                N_PARAMETERS * n_bodies + N_FEATURES * _extent(to_motors[:, joint] != 0),
-            ]
-            for joint in range(n)
-        ]
-    )
+def _carries(bodies: Bodies, n: int) -> Mask:
+    carries = np.zeros((n, len(bodies) - 1), dtype=bool)
+    for row in range(1, len(bodies)):
+        carries[bodies["column"][ancestors(bodies, row)[1:]], row - 1] = True
+    return carries
 
 
-def _extent(mask: Array) -> Indices:
+def _spans(reaches: Mask, to_motors: Array) -> Indices:
+    """Return the ranges of weights that reach each joint, given those of the bodies that do."""
+    of_drives = [reaches.shape[1] + N_FEATURES * _extent(gears != 0) for gears in to_motors.T]
+    return np.stack([[_extent(row) for row in reaches], of_drives], axis=1)
+
+
+def _extent(mask: Mask) -> Indices:
     where = np.flatnonzero(mask)
     return np.array([where[0], where[-1] + 1] if len(where) else [0, 0])

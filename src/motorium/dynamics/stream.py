@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from motorium.core.arrays import Array, as_finite, as_positive
+from motorium.core.arrays import Array, as_positive, as_sample
 from motorium.core.jit import compile_for, kernel
 from motorium.core.prediction import Prediction
 from motorium.dynamics import drives
@@ -55,7 +55,7 @@ class Stream:
 
     def update(self, q: ArrayLike, dq: ArrayLike, ddq: ArrayLike, tau: ArrayLike) -> Prediction:
         """Learn from a sample's measured torque, and return what had been predicted for it."""
-        tau = as_finite("tau", tau, self._shape)
+        tau = as_sample("tau", tau, self._shape)
         prediction = self._step(q, dq, ddq, move_on=not self._predicted)
         learn(
             self._equation, self._experience, self._terms, tau, self._n_updates, self.dt, self._gain
@@ -65,8 +65,8 @@ class Stream:
         return prediction
 
     def _step(self, q: ArrayLike, dq: ArrayLike, ddq: ArrayLike, move_on: bool) -> Prediction:
-        q, dq = as_finite("q", q, self._shape), as_finite("dq", dq, self._shape)
-        ddq = as_finite("ddq", ddq, self._shape)
+        q, dq = as_sample("q", q, self._shape), as_sample("dq", dq, self._shape)
+        ddq = as_sample("ddq", ddq, self._shape)
         if move_on:
             self._before, self._memory = self._memory, self._before
             self._elapsed, self._started = self.dt if self._started else math.inf, True

@@ -1,0 +1,103 @@
+"""Rigid-body dynamics with no robot file.
+
+The potential energy of jointed bodies, and each entry of their mass matrix, is a sum of a few sines
+and cosines of whole-number combinations of the joint angles. A *wave* is one such term of the
+Lagrangian: dq_i dq_j, or -1 for the potential, times cos(k . q) or sin(k . q). Torque is linear in
+the waves' weights, as it is in a robot's inertial parameters, and conserves energy whatever they
+are. A wave is stored as the row (i, j, k_1, ..., k_n), with i = j = -1 for the potential.
+"""
+
+import itertools
+import math
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from motorium.core.arrays import Array, Indices, as_finite
+from motorium.core.errors import MotoriumError
+from motorium.core.jit import kernel
+
+POTENTIAL = -1
+MOST_WAVES = 120
+
+Wave = tuple[int, ...]
+
+
+def as_array(waves: Iterable[Wave], n: int) -> Indices:
+    """Return waves of `n` joints as the (n_waves, 2 + n) array that kernels take."""
+    return np.array(list(waves), dtype=np.int64).reshape(-1, 2 + n)
+
+
+def checked_waves(value: Array, n: int) -> Indices:
+    """Return saved waves, checked to refer only to `n` joints."""
+    waves = as_finite("waves", value, (None, 2 + n)).astype(np.int64)
+    if not ((waves[:, :2] >= POTENTIAL) & (waves[:, :2] < n)).all():
+        raise MotoriumError(f"a wave refers to a joint beyond the {n} that there are")
+    return waves
+
+
+def simplest(n: int) -> Indices:
+    """Return the waves to start from with no data. Up to three joints, they fit any chain."""
+    waves = [(POTENTIAL, POTENTIAL, *[0] * n), *((i, i, *[0] * n) for i in range(n))]
+    for wave in waves:
+        if len(waves) > MOST_WAVES:
+            break
+        # The first joint of a chain turns all of it, which changes no inertia.
+        fresh = (w for w in neighbours(wave) if w[0] == POTENTIAL or w[2] == 0)
+        waves += [w for w in dict.fromkeys(fresh) if w not in waves]
+    return as_array(waves[1 : MOST_WAVES + 1], n)
+
+
+def neighbours(wave: Wave) -> Iterator[Wave]:
+    """Yield the waves that differ from this one by a step in k, or in one of i and j."""
+    i, j, *k = wave
+    highest = 1 if i == POTENTIAL else 2
+    for joint, step in itertools.product(range(len(k)), (1, -1)):
+        other = [*k[:joint], k[joint] + step, *k[joint + 1 :]]
+        if abs(other[joint]) <= highest:
+            # k and -k are the same wave.
+            yield i, j, *max(other, [-x for x in other])
+    if i != POTENTIAL:
+        for kept, joint in itertools.product((i, j), range(len(k))):
+            yield min(kept, joint), max(kept, joint), *k
+
+
+def weight_sd(waves: Indices, usual_torque: Array) -> Array:
+    """Return the prior s.d. (2 n_waves,) of the waves' weights."""
+    i, j, k = waves[:, 0], waves[:, 1], np.abs(waves[:, 2:])
+    weakest = np.where(k, usual_torque, usual_torque.max()).min(axis=1)
+    inertia = 0.3 * np.sqrt(usual_torque[i] * usual_torque[j]) * 0.7 ** k.sum(axis=1)
+    return np.repeat(np.where(i == POTENTIAL, 3.0 * weakest, inertia), 2)
+
+
+def wave_features(waves: Indices, q: Array, dq: Array, ddq: Array) -> Array:
+    """Return d torque / d weights, (n_rows, n, 2 n_waves), for states of shape (n_rows, n)."""
+    out = np.zeros((*q.shape, 2 * len(waves)))
+    _add_rows(waves, q, dq, ddq, out)
+    return out
+
+
+@kernel
+def add_wave_features(waves: Indices, q: Array, dq: Array, ddq: Array, out: Array) -> None:
+    """Add to `out` (n, 2 n_waves) the torque of each wave's cosine and sine, by Lagrange's rule."""
+    for index in range(len(waves)):
+        i, j, k = waves[index, 0], waves[index, 1], waves[index, 2:]
+        angle = rate = 0.0
+        for joint in range(len(q)):
+            angle += k[joint] * q[joint]
+            rate += k[joint] * dq[joint]
+        cos, sin, at = math.cos(angle), math.sin(angle), 2 * index
+        factor = -1.0 if i == POTENTIAL else dq[i] * dq[j]
+        for joint in range(len(q)):
+            out[joint, at] += factor * k[joint] * sin
+            out[joint, at + 1] -= factor * k[joint] * cos
+        if i != POTENTIAL:
+            for joint, other in ((i, j), (j, i)):
+                out[joint, at] += ddq[other] * cos - dq[other] * rate * sin
+                out[joint, at + 1] += ddq[other] * sin + dq[other] * rate * cos
+
+
+@kernel
+def _add_rows(waves: Indices, q: Array, dq: Array, ddq: Array, out: Array) -> None:
+    for row in range(len(q)):
+        add_wave_features(waves, q[row], dq[row], ddq[row], out[row])
