@@ -1,10 +1,12 @@
 """The regression problems on which LWPR is measured."""
 
+import copy
 from typing import NamedTuple
 
 import numpy as np
 
 from benchmarks.recordings import DATA
+from motorium.learn.lwpr import LWPR
 
 SARCOS = DATA / "sarcos" / "sarcos_4449.npz"
 RATE = 500  # of the arm's stream [Hz]
@@ -15,6 +17,15 @@ class Problem(NamedTuple):
     y: np.ndarray
     x_test: np.ndarray
     y_test: np.ndarray
+
+    def error(self, learner):
+        """Return the learner's nMSE on the test rows."""
+        return nmse(learner.predict(self.x_test).mean, self.y_test)
+
+    def coverage(self, learner):
+        """Return the share of test targets inside the learner's 95% band."""
+        prediction = learner.predict(self.x_test)
+        return float(np.mean(np.abs(self.y_test - prediction.mean) < 1.96 * prediction.sd))
 
 
 def nmse(predicted, y):
@@ -84,3 +95,41 @@ def arm_task(n_joints, task, seconds=20, seed=0, noise=0.05):
     y, end = arm_torque(x), seconds * RATE
     measured = y[:end] + np.random.default_rng([seed, task]).normal(0, noise, y[:end].shape)
     return Problem(x[:end], measured, x[end::5], y[end::5])
+
+
+def ordered_ratios(n_joints, seed):
+    """Stream four tasks, one after another, into an empty learner, and return two ratios of nMSE.
+
+    The first is to that of a fit on the same rows. The second is for the first three tasks, at the
+    end over just after each was learned.
+    """
+    tasks = [arm_task(n_joints, task, seed=seed) for task in range(4)]
+    learner, fresh = LWPR(), []
+    for task in tasks:
+        learner.update(task.x, task.y)
+        fresh.append(task.error(learner))
+    fit = LWPR().fit(np.vstack([task.x for task in tasks]), np.vstack([task.y for task in tasks]))
+    final = [task.error(learner) for task in tasks]
+    return sum(final) / sum(task.error(fit) for task in tasks), sum(final[:3]) / sum(fresh[:3])
+
+
+def drift_ratios(n_joints, seed, noise=0.05):
+    """Return the RMS error 10 s after a rise of 30%, over that before it: in torque, in friction.
+
+    Errors are on the next cycle's measurements, before any of them is learned.
+    """
+    x = arm_motion(n_joints, 0, 44, seed)
+    errors = np.random.default_rng(seed).normal(0, noise, (len(x), n_joints))
+    change, end = 30 * RATE, 40 * RATE
+
+    def next_cycle(learner, y, start):
+        rows = slice(start, start + 4 * RATE)
+        return np.sqrt(np.mean((learner.predict(x[rows]).mean - (y + errors)[rows]) ** 2))
+
+    settled, y, ratios = LWPR(), arm_torque(x), []
+    settled.update(x[:change], (y + errors)[:change])
+    for changed in (1.3 * y, arm_torque(x, friction=1.3)):
+        learner = copy.deepcopy(settled)
+        learner.update(x[change:end], (changed + errors)[change:end])
+        ratios.append(next_cycle(learner, changed, end) / next_cycle(settled, y, change))
+    return ratios

@@ -1,4 +1,8 @@
-"""Locally weighted projection regression."""
+"""Locally weighted projection regression: an online learner made of local linear models.
+
+The method is that of Vijayakumar, D'Souza and Schaal, "Incremental Online Learning in High
+Dimensions". This file checks arguments; the arithmetic is in `motorium.learn.fields`.
+"""
 
 from typing import Any, Self
 
@@ -10,14 +14,29 @@ from motorium.core.arrays import Array, as_count, as_each, as_finite, as_floats,
 from motorium.core.errors import MotoriumError, unknown_name
 from motorium.core.files import PathLike
 from motorium.core.prediction import Prediction
-from motorium.learn.fields import kernels, layout
+from motorium.learn.fields import kernels, storage
+from motorium.learn.fields.kernels import LARGEST, predict_one, update_one
+from motorium.learn.fields.layout import Head
+from motorium.learn.fields.pls import MOST_PROJECTIONS
 
-CALIBRATION_ROWS = 2000
-PASSES = 2
+LOCAL_MODELS = ("ridge", "pls")
+
+# Before its one pass, `fit` finds out which inputs matter from trial runs on a sample of the rows.
+N_TRIALS = 2
+TRIAL_ROWS = 2000
 
 
 class LWPR:
-    """An online regressor made of local linear models."""
+    """Learns a function one sample at a time, with a calibrated variance and nothing to tune.
+
+    Args:
+        input_scale: typical standard deviation of each input, or one for all; 0 if unknown.
+            Smaller movements are then not mistaken for structure, as when a stream starts at rest.
+        max_fields: the budget of receptive fields, which bounds memory and the time of an update.
+            Once it is spent, a new field replaces an idle one, or else all fields widen.
+        local_model: "ridge", or "pls" for the classic partial least squares.
+        seed: the same seed and data give the same model.
+    """
 
     def __init__(
         self,
@@ -27,82 +46,203 @@ class LWPR:
         local_model: str = "ridge",
         seed: int = 0,
     ) -> None:
-        self.input_scale, self.max_fields, self.local_model, self.seed = (
-            input_scale,
-            max_fields,
-            local_model,
-            seed,
-        )
-        self.packed: Any = None
-        self._scalar = False
+        if local_model not in LOCAL_MODELS:
+            raise unknown_name("local_model", local_model, LOCAL_MODELS)
+        scale = as_floats("input_scale", 0.0 if input_scale is None else input_scale)
+        scale = as_finite("input_scale", scale, (None,) * min(scale.ndim, 1))
+        self._input_scale = _bounded("input_scale", scale.copy(), 0.0)
+        self._max_fields = as_count("max_fields", max_fields)
+        self._local_model = local_model
+        self._seed = as_count("seed", seed, 0)
+        self._adopt(None, scalar=False)
+
+    @property
+    def packed(self) -> Array:
+        """The whole learner as one array, for `predict_one` and `update_one` in other kernels.
+
+        Updates change it in place; `fit` replaces it.
+        """
+        if self._packed is None:
+            raise MotoriumError("this LWPR has seen no data; call fit, update or prepare first")
+        return self._packed
 
     @property
     def n_fields(self) -> int:
-        return 0 if self.packed is None else int(self.packed[layout.N_FIELDS])
-
-    def _empty(self, d: int, m: int, scale: Any) -> Array:
-        packed = layout.allocate(np.array([d, m, self.max_fields, 0]))
-        f = layout.unpack(packed)
-        f.head[layout.RANDOM] = np.random.default_rng(self.seed).integers(1, 2**31 - 1)
-        f.head[layout.SHARPNESS] = f.head[layout.SPACING] = 1.0
-        f.inputs[layout.RELEVANCE] = f.outputs[layout.STRETCH] = 1.0
-        if scale is not None:
-            f.inputs[layout.GIVEN_VARIANCE] = as_each("input_scale", scale, d) ** 2
-        return packed
+        """The number of receptive fields, not counting the global linear model."""
+        return 0 if self._packed is None else int(self._packed[Head.N_FIELDS])
 
     def prepare(self, n_in: int, n_out: int) -> Self:
-        self.packed = self._empty(n_in, n_out, self.input_scale)
+        """Allocate all memory and load the kernels for one sample, so that no later call stalls.
+
+        What has been learned is kept. Until it has a sample, the learner predicts zero with an
+        activation of zero.
+        """
+        sizes = as_count("n_in", n_in), as_count("n_out", n_out)
+        if self._packed is None:
+            self._adopt(self._empty(*sizes), scalar=False)
+        if sizes != (self._n_in, self._n_out):
+            raise MotoriumError(
+                f"this LWPR has {self._n_in} inputs and {self._n_out} outputs, "
+                f"not {n_in} and {n_out}"
+            )
+        self.predict(np.zeros(n_in))
+        self.update(np.zeros(n_in), np.zeros(n_out), 0.0)
         return self
 
     def fit(self, X: ArrayLike, Y: ArrayLike, weights: ArrayLike | None = None) -> Self:
-        x = as_finite("X", X, (None, None))
-        y = as_floats("Y", Y)
-        self._scalar = y.ndim == 1
-        y = as_finite("Y", y[:, None] if y.ndim == 1 else y, (len(x), None))
-        w = as_each("weights", 1.0 if weights is None else weights, len(x))
-        packed = self._empty(x.shape[1], y.shape[1], self.input_scale)
-        rng = np.random.default_rng(self.seed)
-        for _ in range(PASSES):
-            order = rng.permutation(len(x))[:CALIBRATION_ROWS]
+        """Replace what has been learned by one pass over the rows, in a seeded random order.
+
+        `X` is (n_rows, n_in). `Y` is (n_rows, n_out), or (n_rows,) for scalar predictions.
+        `weights` (n_rows,) are relative to one another.
+        """
+        x = _bounded("X", as_finite("X", X, (None, None)))
+        y = _targets("Y", Y, (len(x),), None)
+        w = _bounded(
+            "weights", as_each("weights", 1.0 if weights is None else weights, len(x)), 0.0
+        )
+        rows = np.flatnonzero(w)
+        if not len(rows):
+            raise MotoriumError(
+                "there is nothing to fit: there are no rows, or every weight is zero"
+            )
+        w /= w.max()
+        w /= np.average(w, weights=w)
+
+        packed, rng = self._empty(x.shape[1], y.shape[1]), np.random.default_rng(self._seed)
+        packed[Head.FITTING] = 1.0
+        for _ in range(N_TRIALS):
+            order = rng.permutation(rows)[:TRIAL_ROWS]
             kernels.update_rows(packed, x[order], y[order], w[order])
-            packed[layout.N_FIELDS] = 0
-        order = rng.permutation(len(x))
+            kernels.end_trial(packed)
+        order = rng.permutation(rows)
         kernels.update_rows(packed, x[order], y[order], w[order])
-        self.packed = packed
+        packed[Head.FITTING] = packed[Head.DISORDER] = 0.0
+        self._adopt(packed, scalar=np.ndim(Y) == 1)
         return self
 
     def update(self, x: ArrayLike, y: ArrayLike, weight: ArrayLike = 1.0) -> None:
-        rows = np.atleast_2d(as_rows("x", x, None if self.packed is None else int(self.packed[0])))
-        targets = as_floats("y", y)
-        if self.packed is None:
-            self._scalar = targets.ndim < np.ndim(x)
-            self.prepare(rows.shape[1], targets.size // len(rows))
-        targets = as_finite("y", targets.reshape(len(rows), -1), (len(rows), int(self.packed[1])))
-        kernels.update_rows(self.packed, rows, targets, as_each("weight", weight, len(rows)))
+        """Learn one sample, `x` (n_in,) and `y` (n_out,), or many rows in their order.
 
-    def _predict(self, x: ArrayLike) -> tuple[Array, Array, Array]:
-        x = as_rows("x", x, int(self.packed[0]))
-        rows = np.atleast_2d(x)
-        mean, variance = np.empty((2, len(rows), int(self.packed[1])))
-        activation = np.empty(len(rows))
-        kernels.predict_rows(self.packed, rows, mean, variance, activation)
-        shape = x.shape[:-1] + (() if self._scalar else (-1,))
-        return mean.reshape(shape), variance.reshape(shape), activation.reshape(x.shape[:-1])
+        With one output, `y` may lack its last axis. A sample counts `weight` times. If any value
+        is refused, nothing is learned.
+        """
+        x, y = as_floats("x", x), as_floats("y", y)
+        one = x.shape == self._x_shape and y.ndim < 2 and y.size == self._n_out
+        if one and isinstance(weight, float) and update_one(self._packed, x, y.ravel(), weight):
+            return
+        rows = self._rows(x)
+        targets = _targets("y", y, x.shape[:-1], self._n_out)
+        weights = _bounded("weight", as_each("weight", weight, len(rows)), 0.0)
+        if not weights.any():
+            return
+        if self._packed is None:
+            self._adopt(self._empty(rows.shape[1], targets.shape[1]), scalar=y.ndim < x.ndim)
+        if x.ndim == 1:
+            update_one(self.packed, x, targets[0], weights[0])
+        else:
+            kernels.update_rows(self.packed, rows, targets, weights)
 
     def predict(self, x: ArrayLike) -> Prediction:
-        return Prediction(*self._predict(x)[:2])
+        """Return the mean and variance, noise included, at `x` (n_in,) or (n_rows, n_in).
+
+        Each has the shape of the targets. Far from the data the mean is a global linear model's.
+        """
+        x = as_floats("x", x)
+        if x.shape == self._x_shape:
+            mean, variance = np.empty(self._n_out), np.empty(self._n_out)
+            if predict_one(self._packed, x, mean, variance) >= 0.0:
+                return (
+                    Prediction(mean[0], variance[0]) if self._scalar else Prediction(mean, variance)
+                )
+        mean, variance, _ = self._predict_rows(x)
+        return (
+            Prediction(mean[:, 0], variance[:, 0]) if self._scalar else Prediction(mean, variance)
+        )
 
     def activation(self, x: ArrayLike) -> Array:
-        return self._predict(x)[2]
+        """Return the largest activation at each row of `x`, a measure of how familiar it is.
+
+        It is above 0.2 at most inputs like those learned, and falls to 0 away from them.
+        """
+        return self._predict_rows(x)[2].reshape(np.shape(x)[:-1])[()]
+
+    def jacobian(self, x: ArrayLike) -> Array:
+        """Return the derivative of the mean at each row of `x`: the mean's shape, then n_in."""
+        packed, rows = self.packed, self._rows(x)
+        jacobians = np.empty((len(rows), self._n_out, self._n_in))
+        kernels.differentiate_rows(packed, rows, np.empty((2, self._n_out)), jacobians)
+        jacobians = jacobians[:, 0] if self._scalar else jacobians
+        return jacobians[0] if np.ndim(x) == 1 else jacobians
 
     def state(self) -> State:
-        return {"packed": self.packed.copy(), "scalar": self._scalar}
+        """Return a copy of all that `from_state` needs to predict and go on learning alike."""
+        parts = {} if self._packed is None else storage.parts_in_use(self._packed)
+        return {
+            "options": {
+                "input_scale": self._input_scale.copy(),
+                "max_fields": self._max_fields,
+                "local_model": self._local_model,
+                "seed": self._seed,
+            },
+            "scalar": self._scalar,
+            "parts": {name: part.copy() for name, part in parts.items()},
+        }
 
     @classmethod
     def from_state(cls, state: State) -> Self:
-        self = cls()
-        self.packed, self._scalar = state["packed"].copy(), state["scalar"]
-        return self
+        """Return the learner that `state` describes."""
+        try:
+            learner = cls(**state["options"])
+            if state["parts"]:
+                learner._adopt(storage.restore(state["parts"]), scalar=bool(state["scalar"]))
+        except (LookupError, TypeError) as error:
+            raise MotoriumError(f"the saved LWPR is incomplete ({error}); fit it again") from None
+        return learner
 
     def save(self, path: PathLike) -> None:
+        """Write the learner to one file, which `motorium.load` opens."""
         write_archive(path, "lwpr", self.state())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self.from_state, (self.state(),)
+
+    def _adopt(self, packed: Array | None, scalar: bool) -> None:
+        self._packed: Any = packed
+        self._n_in, self._n_out = (0, 0) if packed is None else map(int, packed[: Head.CAPACITY])
+        self._x_shape = None if packed is None else (self._n_in,)
+        self._scalar = scalar
+
+    def _empty(self, n_in: int, n_out: int) -> Array:
+        if not n_in or not n_out:
+            raise MotoriumError(
+                f"there are {n_in} inputs and {n_out} outputs; LWPR needs one of each"
+            )
+        n_projections = min(n_in, MOST_PROJECTIONS) if self._local_model == "pls" else 0
+        scale = as_each("input_scale", self._input_scale, n_in)
+        return storage.empty(scale, n_out, self._max_fields, n_projections, self._seed)
+
+    def _rows(self, x: ArrayLike) -> Array:
+        return np.atleast_2d(_bounded("x", as_rows("x", x, self._n_in or None)))
+
+    def _predict_rows(self, x: ArrayLike) -> tuple[Array, Array, Array]:
+        packed, rows = self.packed, self._rows(x)
+        mean, variance = np.empty((2, len(rows), self._n_out))
+        activation = np.empty(len(rows))
+        kernels.predict_rows(packed, rows, mean, variance, activation)
+        return mean, variance, activation
+
+
+def _bounded(name: str, values: Array, least: float = -LARGEST) -> Array:
+    """Return finite `values`, checked to be no smaller than `least` and not too large to square."""
+    for extreme in values.min(initial=0.0), values.max(initial=0.0):
+        if not least <= extreme <= LARGEST:
+            raise MotoriumError(f"{name} holds {extreme:g}, outside {least:g} to {LARGEST:g}")
+    return values
+
+
+def _targets(name: str, value: ArrayLike, rows: tuple[int, ...], n_out: int | None) -> Array:
+    """Return (n_rows, n_out) targets given as `rows` + (n_out,), or as `rows` for one output."""
+    y = as_floats(name, value)
+    if y.ndim == len(rows) and n_out in (None, 0, 1):
+        y = as_finite(name, y, rows)[..., None]
+    return np.atleast_2d(_bounded(name, as_finite(name, y, (*rows, n_out or None))))

@@ -4,128 +4,154 @@ import math
 
 from motorium.core.arrays import Array
 from motorium.core.jit import inlined
-from motorium.learn.fields.lanes import LANES, load, multiply_add, row_times_matrix, store
-from motorium.learn.fields.layout import (
-    ACTIVATION,
-    CENTRE,
-    FIELD,
-    LEVERAGE,
-    METRIC,
-    N_FIELDS,
-    NOISE,
-    SHARE,
-    SHARPNESS,
-    STRETCH,
-    VARIANCE,
-    Fields,
+from motorium.learn.fields.lanes import (
+    LANES,
+    clear,
+    load,
+    minimum,
+    multiply_add,
+    row_times_matrix,
+    store,
 )
+from motorium.learn.fields.layout import Column, Fields, Head, Slot
+from motorium.learn.fields.survey import output_variance
 
-CUTOFF = 0.04
-"""A field with less activation than this neither predicts nor learns."""
+RELATIVE_CUTOFF = 0.08
+"""A field is active above this fraction of the largest activation, so only a few ever are."""
 
-GLOBAL_SHARE = 1e-4
-"""The global model's part in the blend: it only counts where no field is active."""
+LEAST_CUTOFF = 1e-6
+"""Added to the cutoff, so that far from the data no field is active."""
 
-NOISE_FLOOR = 1e-6
-"""No error variance is taken to be below this fraction of the output's variance."""
+GLOBAL_SHARE = 1e-6
+"""The global model's weight in the blend: it only counts where the fields fade out."""
 
-POWER = 1.0
+LEAST_VARIANCE = 1e-8
+"""No predicted variance is below this fraction of the output's own."""
+
+FAMILIAR = 6.0
+"""The squared distance from the nearest field beyond which past errors say less and less."""
+
+IGNORANCE = 0.01
+"""How fast the variance then grows, in output variances per squared log of that distance."""
 
 
 @inlined
-def _scan(f: Fields, x: Array) -> None:
-    """Fill `f.distances`."""
-    for tile in range(int(f.head[N_FIELDS]) // LANES + 1):
+def _scan(f: Fields, x: Array) -> float:
+    """Fill `f.distances`, and return the least of them."""
+    end = int(f.head[Head.N_FIELDS]) + 1
+    for first in range(0, end, LANES):
         total = multiply_add(0.0, 0.0, 0.0)
         for j in range(len(x)):
-            at = (tile * len(x) + j) * 2 * LANES
-            offset = multiply_add(-1.0, load(f.tiles, at + CENTRE * LANES), x[j])
-            scaled = multiply_add(offset, load(f.tiles, at + METRIC * LANES), 0.0)
-            total = multiply_add(scaled, offset, total)
-        store(f.distances, tile * LANES, multiply_add(total, f.head[SHARPNESS], 0.0))
+            at = first * len(x) + j * LANES
+            offset = multiply_add(-1.0, load(f.centres, at), x[j])
+            total = multiply_add(multiply_add(offset, load(f.metrics, at), 0.0), offset, total)
+        store(f.distances, first, multiply_add(total, f.head[Head.SHARPNESS], 0.0))
+    f.distances[0] = math.inf
+    for k in range(end, end + -end % LANES):
+        f.distances[k] = math.inf
+
+    least = load(f.distances, 0)
+    for first in range(LANES, end, LANES):
+        least = minimum(load(f.distances, first), least)
+    store(f.spare, 0, least)
+    nearest = 1e300
+    for lane in range(LANES):
+        nearest = min(nearest, f.spare[0, lane])
+    return nearest
 
 
 @inlined
-def evaluate(f: Fields, x: Array, slot: int, k: int, activation: float) -> None:
-    """Put what field `k` makes of `x` in row `slot` of `f.active`, `f.offsets` and `f.products`.
+def _cutoff(nearest: float) -> float:
+    return RELATIVE_CUTOFF * math.exp(-0.5 * nearest) + LEAST_CUTOFF
 
-    Its share of the blend falls with its leverage z P z, which is large in directions that its
-    samples did not span. A field thus has little say on a motion that only passes near its own.
-    """
-    z, product, d = f.offsets[slot], f.products[slot], len(x)
-    for j in range(d):
-        z[j] = x[j] - f.tiles[k // LANES, j, CENTRE, k % LANES]
-    z[d] = 1.0
+
+@inlined
+def evaluate(f: Fields, x: Array, slot: int) -> None:
+    """Fill in the offset, product and leverage at `x` of the active field in `slot`."""
+    k, z, product = int(f.active[slot, Slot.FIELD]), f.offsets[slot], f.products[slot]
+    centre = f.centres[k // LANES, :, k % LANES]
+    for j in range(len(x)):
+        z[j] = x[j] - centre[j]
+    z[len(x)] = 1.0
     row_times_matrix(z, f.models[k], product)
     leverage = 0.0
-    for j in range(d + 1):
+    for j in range(len(z)):
         leverage += z[j] * product[j]
-    leverage = max(leverage, 1e-12)
-    f.active[slot, FIELD] = k
-    f.active[slot, ACTIVATION] = activation
-    f.active[slot, LEVERAGE] = leverage
-    f.active[slot, SHARE] = (activation - CUTOFF) / (1.0 + leverage) ** POWER if k else GLOBAL_SHARE
+    f.active[slot, Slot.LEVERAGE] = max(leverage, 1e-12)
+
+
+@inlined
+def _activate(f: Fields, x: Array, cutoff: float) -> int:
+    """Fill a slot for each active field, the global one first, and return how many there are.
+
+    A field's share falls with its leverage, which is large in directions that its samples did not
+    span. It thus has little say on a motion that only passes near its own.
+    """
+    reach, count = -2.0 * math.log(cutoff), 1
+    f.active[0, Slot.FIELD] = 0.0
+    for k in range(1, int(f.head[Head.N_FIELDS]) + 1):
+        if f.distances[k] < reach:
+            f.active[count, Slot.FIELD] = k
+            count += 1
+    total = 0.0
+    for slot in range(count):
+        evaluate(f, x, slot)
+        activation, share = 1.0, GLOBAL_SHARE
+        if slot:
+            activation = math.exp(-0.5 * f.distances[int(f.active[slot, Slot.FIELD])])
+            share = max(activation - cutoff, 0.0) / (1.0 + f.active[slot, Slot.LEVERAGE])
+        f.active[slot, Slot.ACTIVATION], f.active[slot, Slot.SHARE] = activation, share
+        total += share
+    for slot in range(count):
+        f.active[slot, Slot.SHARE] /= total
+    return count
 
 
 @inlined
 def blend(f: Fields, x: Array, mean: Array, variance: Array) -> tuple[int, float]:
-    """Fill `mean` and `variance`. Return how many fields are active, and the least distance.
-
-    The active fields are left in the first rows of `f.active`, the global one first.
-    """
-    _scan(f, x)
-    reach = -2.0 * math.log(CUTOFF)
-    count, nearest, total = 0, math.inf, 0.0
-    for k in range(int(f.head[N_FIELDS]) + 1):
-        f.active[count, FIELD] = k
-        count += f.distances[k] < reach or k == 0
-    for k in range(1, int(f.head[N_FIELDS]) + 1):
-        nearest = min(nearest, f.distances[k])
-    for slot in range(count):
-        k = int(f.active[slot, FIELD])
-        evaluate(f, x, slot, k, math.exp(-0.5 * f.distances[k]) if k else 1.0)
-        total += f.active[slot, SHARE]
-    for slot in range(count):
-        f.active[slot, SHARE] /= total
-
-    # Away from the fields, the global model's own errors say too little about what may happen.
-    ignorance = f.active[0, SHARE] * math.log1p(min(nearest, 1e300) / reach)
+    """Fill `mean` and `variance`. Return the number of active fields and the least distance."""
+    nearest = _scan(f, x)
+    count = _activate(f, x, _cutoff(nearest))
+    ignorance = IGNORANCE * math.log(max(nearest / FAMILIAR, 1.0)) ** 2 + LEAST_VARIANCE
     for o in range(len(mean)):
         column, centre, spread = len(x) + 1 + o, 0.0, 0.0
         for slot in range(count):
-            centre += f.active[slot, SHARE] * f.products[slot, column]
+            centre += f.active[slot, Slot.SHARE] * f.products[slot, column]
         for slot in range(count):
-            noise = f.tallies[int(f.active[slot, FIELD]), NOISE + o]
-            doubt = (f.products[slot, column] - centre) ** 2
-            spread += f.active[slot, SHARE] * (doubt + noise * (1.0 + f.active[slot, LEVERAGE]))
+            noise = f.noise[int(f.active[slot, Slot.FIELD]), o]
+            own = noise * (1.0 + f.active[slot, Slot.LEVERAGE])
+            spread += f.active[slot, Slot.SHARE] * (own + (f.products[slot, column] - centre) ** 2)
         mean[o] = centre
-        variance[o] = spread * f.outputs[STRETCH, o] + output_variance(f, o) * (
-            ignorance + NOISE_FLOOR
-        )
+        variance[o] = spread * f.outputs[Column.STRETCH, o] + ignorance * output_variance(f, o)
     return count, nearest
 
 
 @inlined
-def output_variance(f: Fields, o: int) -> float:
-    """Return the variance of output `o` so far, or a tiny number if it has been constant."""
-    return max(f.outputs[VARIANCE, o], 1e-200)
+def differentiate(f: Fields, count: int, nearest: float, mean: Array, jacobian: Array) -> None:
+    """Fill `jacobian` (m, d) with the derivative of the `mean` that `blend` has just given."""
+    m, d = jacobian.shape
+    cutoff, cutoff_slope = _cutoff(nearest), f.spare[0]
+    clear(cutoff_slope)
+    for slot in range(1, count):
+        if f.distances[int(f.active[slot, Slot.FIELD])] == nearest:
+            for j in range(d):
+                cutoff_slope[j] = RELATIVE_CUTOFF * _activation_slope(f, slot, j)
+    for o in range(m):
+        clear(jacobian[o])
+    for slot in range(count):
+        k, margin = int(f.active[slot, Slot.FIELD]), f.active[slot, Slot.ACTIVATION] - cutoff
+        for j in range(d):
+            log_share_slope = 0.0
+            if slot and margin > 0.0:
+                log_share_slope += (_activation_slope(f, slot, j) - cutoff_slope[j]) / margin
+                log_share_slope -= 2.0 * f.products[slot, j] / (1.0 + f.active[slot, Slot.LEVERAGE])
+            for o in range(m):
+                pull = (f.products[slot, d + 1 + o] - mean[o]) * log_share_slope
+                jacobian[o, j] += f.active[slot, Slot.SHARE] * (f.models[k, j, d + 1 + o] + pull)
 
 
 @inlined
-def differentiate(f: Fields, count: int, mean: Array, jacobian: Array) -> None:
-    """Fill `jacobian` (m, d) with the derivative of the `mean` that `blend` has just given."""
-    m, d = jacobian.shape
-    for o in range(m):
-        for j in range(d):
-            jacobian[o, j] = 0.0
-    for slot in range(count):
-        k, activation = int(f.active[slot, FIELD]), f.active[slot, ACTIVATION]
-        for j in range(d):
-            log_share_slope = 0.0
-            if k and activation > CUTOFF:
-                metric = f.tiles[k // LANES, j, METRIC, k % LANES] * f.head[SHARPNESS]
-                log_share_slope -= metric * f.offsets[slot, j] * activation / (activation - CUTOFF)
-                log_share_slope -= 2.0 * f.products[slot, j] / (1.0 + f.active[slot, LEVERAGE])
-            for o in range(m):
-                pull = (f.products[slot, d + 1 + o] - mean[o]) * log_share_slope
-                jacobian[o, j] += f.active[slot, SHARE] * (f.models[k, j, d + 1 + o] + pull)
+def _activation_slope(f: Fields, slot: int, j: int) -> float:
+    k = int(f.active[slot, Slot.FIELD])
+    metric = f.metrics[k // LANES, j, k % LANES] * f.head[Head.SHARPNESS]
+    return -f.active[slot, Slot.ACTIVATION] * metric * f.offsets[slot, j]

@@ -1,6 +1,6 @@
 """The compiled entry points. Other kernels may call `predict_one` and `update_one`.
 
-`packed` is `LWPR.packed`. The kernels allocate nothing and check no shapes: `x` must be (n_in,) and
+`packed` is `LWPR.packed`. The kernels allocate nothing and check no shapes: `x` must be (n_in,), and
 `y`, `mean` and `variance` (n_out,). They work in space inside `packed`, so two calls on one learner
 must not overlap; a caller that holds the interpreter lock ensures that.
 """
@@ -9,34 +9,24 @@ import math
 
 from motorium.core.arrays import Array
 from motorium.core.jit import inlined, kernel
-from motorium.learn.fields.blend import blend, differentiate, evaluate, output_variance
-from motorium.learn.fields.layout import (
-    ACTIVATION,
-    BLENDED_MEAN,
-    BLENDED_VARIANCE,
-    DOUBTED,
-    FIELD,
-    MEAN,
-    N_SAMPLES,
-    STRETCH,
-    Fields,
-    unpack,
-)
-from motorium.learn.fields.local import learn
+from motorium.learn.fields.blend import blend, differentiate, evaluate
+from motorium.learn.fields.layout import N_LANDMARKS, Column, Fields, Head, Slot, Tally, unpack
+from motorium.learn.fields.local import learn, reopen
 from motorium.learn.fields.population import make_room, place, prune, tend
-from motorium.learn.fields.survey import survey, uniform
+from motorium.learn.fields.survey import measure_bend, measure_spacing, rate_inputs, survey, uniform
+from motorium.learn.fields.watch import calibrate, detect_change, reconsider_start, tame
 
-LARGEST = 1e100
-"""Larger numbers are refused, as their squares would overflow."""
+LARGEST = 1e50
+"""Larger numbers are refused, as products of their squares could overflow."""
 
 BIRTH = 0.2
 """A sample that activates no field this much starts a new one."""
 
-WILD = 10.0
-"""A target is wild this many standard deviations from the mean of those before it."""
+WILD_WEIGHT = 0.01
+"""What is left of the weight of a wild target. If such targets recur, they are still learned."""
 
-CALIBRATION_RATE = 0.05
-TEND_EVERY = 4.0
+TEND_EVERY = 2.0
+"""A stream tends one field for this many samples."""
 
 
 @inlined
@@ -48,25 +38,39 @@ def _usable(values: Array) -> bool:
 
 
 @inlined
-def _doubt(f: Fields, y: Array) -> bool:
-    """Return whether to pass over `y` as a lone wild target. A second in a row is believed."""
-    wild = False
-    for o in range(len(y)):
-        wild |= (y[o] - f.outputs[MEAN, o]) ** 2 > WILD**2 * output_variance(f, o)
-    doubted = wild and f.head[N_SAMPLES] > 2.0 and not f.head[DOUBTED]
-    f.head[DOUBTED] = wild
-    return doubted
+def _add_field(f: Fields, x: Array, y: Array, count: int) -> int:
+    """Start a field at `x` if there is room, and return the new count of active fields.
+
+    The first sample starts the global model, which is in slot 0 already.
+    """
+    k, slot, value = 0, 0, y
+    if f.head[Head.N_SAMPLES] > 1.0:
+        k, slot, value = make_room(f), count, f.products[0, len(x) + 1 : len(x) + 1 + len(y)]
+        if not k:
+            return count
+    place(f, k, x, value)
+    f.active[slot, Slot.FIELD], f.active[slot, Slot.ACTIVATION] = k, 1.0
+    evaluate(f, x, slot)
+    return slot + 1
 
 
 @inlined
-def _calibrate(f: Fields, y: Array, weight: float) -> None:
-    """Stretch the variance until 95% of targets fall in the band predicted before learning them."""
-    for o in range(len(y)):
-        missed = (y[o] - f.outputs[BLENDED_MEAN, o]) ** 2 > 1.96**2 * f.outputs[BLENDED_VARIANCE, o]
-        stretch = f.outputs[STRETCH, o] * (
-            1.0 + CALIBRATION_RATE * min(weight, 1.0) * (missed - 0.05)
-        )
-        f.outputs[STRETCH, o] = min(max(stretch, 0.01), 100.0)
+def _train(f: Fields, x: Array, y: Array, weight: float, first: int, count: int) -> None:
+    """Train the fields in the slots from `first` to `count`.
+
+    A smooth stream goes mostly to the most active field, and spares those of other motions.
+    """
+    largest, disorder = 0.0, f.head[Head.DISORDER]
+    for slot in range(1, count):
+        largest = max(largest, f.active[slot, Slot.ACTIVATION])
+    for slot in range(first, count):
+        k, w = int(f.active[slot, Slot.FIELD]), f.active[slot, Slot.ACTIVATION]
+        if k:
+            w *= disorder + (1.0 - disorder) * w / largest
+            if f.tallies[k, Tally.LAST_USED] < f.head[Head.CHANGED_AT]:
+                reopen(f, k)
+                evaluate(f, x, slot)
+        learn(f, slot, y, weight * w)
 
 
 @kernel
@@ -85,30 +89,42 @@ def update_one(packed: Array, x: Array, y: Array, weight: float) -> bool:
     """Learn one sample. Return False, changing nothing, if it is not finite or `weight` < 0."""
     if not (_usable(x) and _usable(y) and 0.0 <= weight <= LARGEST):
         return False
-    f = unpack(packed)
-    if weight < 1.0 / LARGEST or _doubt(f, y):
+    if weight < 1.0 / LARGEST:
         return True
-    stride = survey(f, x, y, weight)
-    if f.head[N_SAMPLES] == 1.0:
-        place(f, 0, x, y, 0)
-    count, nearest = blend(f, x, f.outputs[BLENDED_MEAN], f.outputs[BLENDED_VARIANCE])
-    _calibrate(f, y, weight)
-    parent = 0
-    for slot in range(1, count):
-        if f.distances[int(f.active[slot, FIELD])] == nearest:
-            parent = int(f.active[slot, FIELD])
-    if nearest > -2.0 * math.log(BIRTH) and f.head[N_SAMPLES] > 1.0 and uniform(f) < weight:
-        k = make_room(f)
-        if k:
-            place(f, k, x, f.products[0, len(x) + 1 : len(x) + 1 + len(y)], parent)
-            evaluate(f, x, count, k, 1.0)
-            count += 1
-    for slot in range(count):
-        learn(f, slot, y, weight, stride)
+    f = unpack(packed)
+    head, outputs, target = f.head, f.outputs, f.outputs[Column.TAMED]
+    count, nearest = blend(f, x, outputs[Column.PREDICTED_MEAN], outputs[Column.PREDICTED_VARIANCE])
+    wild_x, wild_y = tame(f, x, y)
+    calibrate(f, y, weight)
+    if not head[Head.FITTING]:
+        detect_change(f, count, y, weight)
+    survey(f, weight)
+
+    if wild_y:
+        weight *= WILD_WEIGHT
+    uncovered = nearest > -2.0 * math.log(BIRTH)
+    if head[Head.N_SAMPLES] == 1.0 or (uncovered and uniform(f) < weight):
+        count = _add_field(f, x, target, count)
+    _train(f, x, target, weight, 1 if wild_x else 0, count)  # A wild input would tilt field 0.
+
     prune(f, count)
-    if f.head[N_SAMPLES] % TEND_EVERY == 0.0:
+    if not head[Head.FITTING] and head[Head.N_SAMPLES] % TEND_EVERY == 0.0:
         tend(f)
+    reconsider_start(f)
     return True
+
+
+@kernel
+def end_trial(packed: Array) -> None:
+    """Rate the inputs by the fields that a trial run has made, and drop those fields."""
+    f = unpack(packed)
+    for k in range(1, int(f.head[Head.N_FIELDS]) + 1):
+        measure_bend(f, k)
+    rate_inputs(f)
+    if f.head[Head.N_SAMPLES]:
+        for turn in range(4 * N_LANDMARKS):
+            measure_spacing(f, turn)
+    f.head[Head.N_FIELDS], f.head[Head.SHARPNESS] = 0.0, 1.0
 
 
 @kernel
@@ -126,10 +142,9 @@ def predict_rows(packed: Array, x: Array, mean: Array, variance: Array, activati
 
 
 @kernel
-def differentiate_rows(packed: Array, x: Array, jacobians: Array) -> None:
-    """Fill `jacobians` (n_rows, n_out, n_in)."""
+def differentiate_rows(packed: Array, x: Array, mean: Array, jacobians: Array) -> None:
+    """Fill `jacobians` (n_rows, n_out, n_in), using `mean` (2, n_out) as working space."""
     f = unpack(packed)
-    mean = f.outputs[BLENDED_MEAN]
     for i in range(len(x)):
-        count, _ = blend(f, x[i], mean, f.outputs[BLENDED_VARIANCE])
-        differentiate(f, count, mean, jacobians[i])
+        count, nearest = blend(f, x[i], mean[0], mean[1])
+        differentiate(f, count, nearest, mean[0], jacobians[i])

@@ -75,6 +75,30 @@ def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
     return _LANES(a, b, c), build
 
 
+@intrinsic
+def minimum(_: Any, a: Any, b: Any) -> Any:
+    """Return the smaller of each pair of lanes."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.select(builder.fcmp_ordered("<", *args), *args)
+
+    return _LANES(a, b), build
+
+
+@inlined
+def copy(source: Array, target: Array) -> None:
+    """Copy one vector into another. A slice assignment would need to allocate."""
+    for i in range(len(source)):
+        target[i] = source[i]
+
+
+@inlined
+def clear(values: Array) -> None:
+    """Set a vector to zero."""
+    for i in range(len(values)):
+        values[i] = 0.0
+
+
 @inlined
 def row_times_matrix(row: Array, matrix: Array, out: Array) -> None:
     """Set `out` to `row @ matrix`. The matrix's width is a multiple of `LANES`."""

@@ -4,60 +4,107 @@ With d inputs and m outputs, a field's *model* is the matrix [P | B], d + 1 rows
 whole lanes. For z = (x - centre, 1), the one product z [P | B] gives both the gain P z and the
 prediction z B, and learning a sample adds one outer product.
 
-Field 0 has no metric, so it is active everywhere: it is the global linear model.
+Field 0 is active everywhere: it is the global linear model. The local fields are 1 to N_FIELDS.
 """
 
+from enum import IntEnum
 from typing import Any, NamedTuple
 
-import numpy as np
 from numba.extending import register_jitable
 
 from motorium.core.arrays import Array
 from motorium.learn.fields.lanes import LANES
 
-# The head. Its first four entries fix the size of everything else.
-N_IN, N_OUT, CAPACITY, PROJECTIONS = range(4)
-N_FIELDS, N_SAMPLES, TOTAL_WEIGHT, RANDOM, SPACING, SHARPNESS, CURSOR, DOUBTED = range(4, 12)
-HEAD_SIZE = 16
 
-# Rows of `inputs` and of `outputs`.
-MEAN, VARIANCE = range(2)
-GIVEN_VARIANCE, INVERSE_VARIANCE, BEND, RELEVANCE, USUAL_METRIC, PREVIOUS = range(2, 8)
-STRETCH, BLENDED_MEAN, BLENDED_VARIANCE = range(2, 5)
+class Head(IntEnum):
+    """The numbers at the start of the array. The first four fix the size of everything else."""
 
-# Columns of `tallies`. From NOISE on they hold each output's error variance.
-WEIGHT, MEAN_ERROR, LAST_USED, SURPRISE, NOISE = range(5)
+    N_IN = 0
+    N_OUT = 1
+    CAPACITY = 2
+    N_PROJECTIONS = 3  # of partial least squares; 0 for ridge regression
+    N_FIELDS = 4
+    N_SAMPLES = 5
+    TOTAL_WEIGHT = 6
+    RANDOM = 7  # the state of the random number generator
+    SPACING = 8  # between neighbouring landmarks
+    DISORDER = 9  # from 0 for a smooth stream to 1 for a shuffled one
+    SHARPNESS = 10  # a factor on every metric, below 1 if the budget has widened the fields
+    CURSOR = 11  # the field that was tended last
+    WILD_RUN = 12  # how many samples in a row were wild
+    SURPRISE = 13  # the evidence that the function has changed
+    CHANGED_AT = 14  # the sample at which it last did
+    FITTING = 15  # 1 while the samples are a shuffled batch, in which nothing drifts
 
-# The third axis of `tiles`.
-CENTRE, METRIC = range(2)
 
-# Columns of `active`.
-FIELD, ACTIVATION, LEVERAGE, SHARE = range(4)
+class Column(IntEnum):
+    """What `inputs` and `outputs` hold about each column of the data."""
 
+    MEAN = 0
+    VARIANCE = 1
+    TAMED = 2  # the latest value, pulled in if it was wild
+    # Inputs only.
+    GIVEN_VARIANCE = 3
+    INVERSE_VARIANCE = 4  # 0 for a constant input
+    BEND = 5
+    RELEVANCE = 6
+    USUAL_METRIC = 7
+    PREVIOUS = 8
+    # Outputs only.
+    STRETCH = 3  # the factor that calibrates the predicted variance
+    PREDICTED_MEAN = 4
+    PREDICTED_VARIANCE = 5
+    EARLY_LOW = 6
+    EARLY_HIGH = 7
+
+
+class Tally(IntEnum):
+    """What `tallies` holds about each field."""
+
+    WEIGHT = 0
+    MEAN_ERROR = 1  # squared, summed over outputs in units of their variances
+    LAST_USED = 2
+
+
+class Slot(IntEnum):
+    """What `active` holds about each field that is active at the present input."""
+
+    FIELD = 0
+    ACTIVATION = 1
+    LEVERAGE = 2  # z P z
+    SHARE = 3  # of the blend
+
+
+HEAD_SIZE = len(Head)
 N_LANDMARKS = 64
 
-# These run as plain Python when Python calls them, so a new learner compiles nothing.
+# These run as plain Python when Python calls them, so handling a learner's state compiles nothing.
 _shared = register_jitable(forceinline=True, _nrt=False, error_model="numpy")
 
 
 class Fields(NamedTuple):
-    """Views of a packed learner. Those from `distances` on are working space."""
+    """Views of a packed learner: its survey, then its fields, then working space."""
 
     head: Array
-    inputs: Array  # (8, d)
-    outputs: Array  # (5, m)
+    inputs: Array  # (9, d)
+    outputs: Array  # (8, m)
     scatter: Array  # (d, padded d), the weighted sum of outer products of centred inputs
     landmarks: Array  # (d, N_LANDMARKS), a uniform sample of past inputs
-    tiles: Array  # (fields / LANES, d, 2, LANES), so that a scan takes LANES fields at once
+
+    centres: Array  # (fields / LANES, d, LANES), so that a scan takes LANES fields at once
+    metrics: Array  # likewise; the diagonal of each field's metric
     models: Array  # (fields, d + 1, width)
-    tallies: Array  # (fields, NOISE + m)
-    priors: Array  # (fields, d), the precision with which each slope has been held back
+    tallies: Array  # (fields, 3)
+    noise: Array  # (fields, 2 m): each output's error variance, now and before the present visit
+    priors: Array  # (fields, d), the precision with which each slope is held back
+    anchors: Array  # (fields, d), the usual metric when the field was last tended
     projections: Array  # (fields, size), the statistics of partial least squares
+
     distances: Array  # (fields,), squared, each in its field's metric
     active: Array  # (fields, 4), a row for each active field
     offsets: Array  # (fields, d + 1), z of each active field
     products: Array  # (fields, width), z [P | B] of each active field
-    spare: Array  # (4, width)
+    spare: Array  # (2, width)
 
 
 @_shared
@@ -68,13 +115,14 @@ def _padded(size: int) -> int:
 @_shared
 def _shapes(head: Array) -> tuple[Any, ...]:
     """Return the rows and columns of each part after the head, in the order of `Fields`."""
-    d, m = int(head[N_IN]), int(head[N_OUT])
-    fields, width = _padded(int(head[CAPACITY]) + 1), _padded(d + 1 + m)
+    d, m, capacity, n_projections = int(head[0]), int(head[1]), int(head[2]), int(head[3])
+    fields, width = _padded(capacity + 1), _padded(d + 1 + m)
+    projections = (2 + m * (1 + 2 * n_projections)) * (d + 2) if n_projections else 0
     return (
-        (8, d), (5, m), (d, _padded(d)), (d, N_LANDMARKS),
-        (fields, 2 * d), (fields, (d + 1) * width), (fields, NOISE + m), (fields, d),
-        (fields, m * (int(head[PROJECTIONS]) + 1) * (2 * d + 3) if head[PROJECTIONS] else 0),
-        (1, fields), (fields, 4), (fields, d + 1), (fields, width), (4, width),
+        (9, d), (8, m), (d, _padded(d)), (d, N_LANDMARKS),
+        (fields, d), (fields, d), (fields, (d + 1) * width), (fields, 3), (fields, 2 * m),
+        (fields, d), (fields, d), (fields, projections),
+        (1, fields), (fields, 4), (fields, d + 1), (fields, width), (2, width),
     )  # fmt: skip
 
 
@@ -92,38 +140,29 @@ def unpack(packed: Array) -> Fields:
     outputs, at = _cut(packed, at, shapes[1])
     scatter, at = _cut(packed, at, shapes[2])
     landmarks, at = _cut(packed, at, shapes[3])
-    tiles, at = _cut(packed, at, shapes[4])
-    models, at = _cut(packed, at, shapes[5])
-    tallies, at = _cut(packed, at, shapes[6])
-    priors, at = _cut(packed, at, shapes[7])
-    projections, at = _cut(packed, at, shapes[8])
-    distances, at = _cut(packed, at, shapes[9])
-    active, at = _cut(packed, at, shapes[10])
-    offsets, at = _cut(packed, at, shapes[11])
-    products, at = _cut(packed, at, shapes[12])
-    spare, at = _cut(packed, at, shapes[13])
+    centres, at = _cut(packed, at, shapes[4])
+    metrics, at = _cut(packed, at, shapes[5])
+    models, at = _cut(packed, at, shapes[6])
+    tallies, at = _cut(packed, at, shapes[7])
+    noise, at = _cut(packed, at, shapes[8])
+    priors, at = _cut(packed, at, shapes[9])
+    anchors, at = _cut(packed, at, shapes[10])
+    projections, at = _cut(packed, at, shapes[11])
+    distances, at = _cut(packed, at, shapes[12])
+    active, at = _cut(packed, at, shapes[13])
+    offsets, at = _cut(packed, at, shapes[14])
+    products, at = _cut(packed, at, shapes[15])
+    spare, at = _cut(packed, at, shapes[16])
     fields, d = priors.shape
+    tiles = fields // LANES, d, LANES
     return Fields(
         packed[:HEAD_SIZE], inputs, outputs, scatter, landmarks,
-        tiles.reshape(fields // LANES, d, 2, LANES), models.reshape(fields, d + 1, spare.shape[1]),
-        tallies, priors, projections, distances[0], active, offsets, products, spare,
+        centres.reshape(tiles), metrics.reshape(tiles),
+        models.reshape(fields, d + 1, spare.shape[1]), tallies, noise, priors, anchors, projections,
+        distances[0], active, offsets, products, spare,
     )  # fmt: skip
 
 
-def packed_size(sizes: Array) -> int:
-    """Return the length of the packed learner whose head starts with the four `sizes`."""
-    return HEAD_SIZE + sum(_padded(rows * columns) for rows, columns in _shapes(sizes))
-
-
-def allocate(sizes: Array) -> Array:
-    """Return a packed learner that is zero but for its `sizes`.
-
-    It starts on a cache line, and every page is written to, so no later update waits for memory.
-    """
-    size = packed_size(sizes)
-    memory = np.empty(size + LANES)
-    start = -memory.ctypes.data // memory.itemsize % LANES
-    packed = memory[start : start + size]
-    packed[:] = 0.0
-    packed[: len(sizes)] = sizes
-    return packed
+def packed_size(head: Array) -> int:
+    """Return the length of the packed learner that starts with `head`."""
+    return HEAD_SIZE + sum(_padded(rows * columns) for rows, columns in _shapes(head))

@@ -1,30 +1,14 @@
 """Which fields there are: birth, upkeep, pruning and the budget."""
 
+import math
+
 from motorium.core.arrays import Array
 from motorium.core.jit import inlined
-from motorium.learn.fields.lanes import LANES
-from motorium.learn.fields.layout import (
-    ACTIVATION,
-    CAPACITY,
-    CENTRE,
-    CURSOR,
-    FIELD,
-    INVERSE_VARIANCE,
-    LAST_USED,
-    METRIC,
-    N_FIELDS,
-    N_SAMPLES,
-    NOISE,
-    SHARPNESS,
-    USUAL_METRIC,
-    WEIGHT,
-    Fields,
-)
-from motorium.learn.fields.local import restrain_slopes
+from motorium.learn.fields.blend import LEAST_CUTOFF
+from motorium.learn.fields.lanes import LANES, copy
+from motorium.learn.fields.layout import Column, Fields, Head, Slot, Tally
+from motorium.learn.fields.local import reopen, restrain_slopes
 from motorium.learn.fields.survey import measure_bend, rate_inputs
-
-OFFSET_PRIOR = 10.0
-"""Prior variance of a new field's value at its centre, in error variances."""
 
 PRUNING = 0.9
 """Of two fields that are both this active at one sample, the lighter is dropped."""
@@ -32,104 +16,93 @@ PRUNING = 0.9
 IDLE = 10.0
 """A field is idle once it has missed this many samples for each field in the budget."""
 
-NARROWEST = 30.0
-WIDEST = 1e-9
-INHERIT = 0.0
+UNUSED_SLACK = 30.0
+"""How loose the prior of a field may get while it is not in use. Tightening it changes the field."""
+
+SHORTEST_ROUND = 64.0
+"""A round of upkeep takes at least this many turns, so that relevance rests on enough samples."""
 
 
 @inlined
-def _copy(source: Array, target: Array) -> None:
-    for i in range(len(source)):
-        target[i] = source[i]
-
-
-@inlined
-def _clear(values: Array) -> None:
-    for i in range(len(values)):
-        values[i] = 0.0
-
-
-@inlined
-def place(f: Fields, k: int, x: Array, value: Array, parent: int) -> None:
-    """Start field `k` at `x`, predicting `value` there, with the global model's slopes."""
-    d, model = len(x), f.models[k]
-    for i in range(d + 1):
-        _clear(model[i])
-    _clear(f.tallies[k])
-    _clear(f.priors[k])
-    _clear(f.projections[k])
+def place(f: Fields, k: int, x: Array, value: Array) -> None:
+    """Start field `k` at `x`, predicting `value` there, with the global model's slopes and noise."""
+    d, usual = len(x), f.inputs[Column.USUAL_METRIC]
     for j in range(d):
-        inherited = f.tiles[parent // LANES, j, METRIC, parent % LANES]
-        metric = inherited if parent and INHERIT else f.inputs[USUAL_METRIC, j]
-        f.tiles[k // LANES, j, METRIC, k % LANES] = metric if k else 0.0
-        f.tiles[k // LANES, j, CENTRE, k % LANES] = x[j]
+        f.centres[k // LANES, j, k % LANES] = x[j]
+        f.metrics[k // LANES, j, k % LANES] = f.anchors[k, j] = usual[j]
+        copy(f.models[0, j], f.models[k, j])
     for o in range(len(value)):
-        for j in range(d):
-            model[j, d + 1 + o] = f.models[0, j, d + 1 + o]
-        model[d, d + 1 + o] = value[o]
-        f.tallies[k, NOISE + o] = f.tallies[0, NOISE + o]
-    model[d, d] = OFFSET_PRIOR
-    restrain_slopes(f, k)
+        f.models[k, d, d + 1 + o] = value[o]
+        f.noise[k, o] = f.noise[k, len(value) + o] = f.noise[0, o]
+    reopen(f, k)
 
 
 @inlined
 def make_room(f: Fields) -> int:
-    """Return the place for a new field, or 0 if there is none.
+    """Return the place for a new field at the input just blended, or 0 if there is none.
 
-    Once the budget is spent, the lightest idle field gives way. If none is idle, every field
-    widens a little instead, until the budget covers the data.
+    Once the budget is spent, the lightest field that is idle and out of reach gives way. While
+    there is none, every field widens a little instead, until the budget covers the data.
     """
-    count = int(f.head[N_FIELDS])
-    if count < f.head[CAPACITY]:
-        f.head[N_FIELDS] += 1.0
+    count = int(f.head[Head.N_FIELDS])
+    if count < f.head[Head.CAPACITY]:
+        f.head[Head.N_FIELDS] += 1.0
         return count + 1
-    lightest, long_ago = 0, f.head[N_SAMPLES] - IDLE * count
+    lightest, least = 0, math.inf
+    long_ago, reach = f.head[Head.N_SAMPLES] - IDLE * count, -2.0 * math.log(LEAST_CUTOFF)
     for k in range(1, count + 1):
-        idle = f.tallies[k, LAST_USED] < long_ago
-        if idle and (not lightest or f.tallies[k, WEIGHT] < f.tallies[lightest, WEIGHT]):
-            lightest = k
-    if not lightest:
-        f.head[SHARPNESS] *= 1.0 - 0.5 / count
+        spare = f.tallies[k, Tally.LAST_USED] < long_ago and f.distances[k] > reach
+        if spare and f.tallies[k, Tally.WEIGHT] < least:
+            lightest, least = k, f.tallies[k, Tally.WEIGHT]
+    step = 1.0 - 0.5 / count
+    f.head[Head.SHARPNESS] = min(f.head[Head.SHARPNESS] * (1.0 / step if lightest else step), 1.0)
     return lightest
 
 
 @inlined
 def prune(f: Fields, count: int) -> None:
     """Drop the lightest of the `count` active fields that cover the sample, if several do."""
-    lightest, covering = 0, 0
+    k, least, covering = 0, math.inf, 0
     for slot in range(1, count):
-        if f.active[slot, ACTIVATION] > PRUNING:
-            k = int(f.active[slot, FIELD])
+        field = int(f.active[slot, Slot.FIELD])
+        if f.active[slot, Slot.ACTIVATION] > PRUNING:
             covering += 1
-            if not lightest or f.tallies[k, WEIGHT] < f.tallies[lightest, WEIGHT]:
-                lightest = k
+            if f.tallies[field, Tally.WEIGHT] < least:
+                k, least = field, f.tallies[field, Tally.WEIGHT]
     if covering < 2:
         return
-    k, last = lightest, int(f.head[N_FIELDS])
-    for j in range(f.tiles.shape[1]):
-        for part in range(2):
-            f.tiles[k // LANES, j, part, k % LANES] = f.tiles[last // LANES, j, part, last % LANES]
+    last = int(f.head[Head.N_FIELDS])
+    f.head[Head.N_FIELDS] -= 1.0
+    for tiles in (f.centres, f.metrics):
+        for j in range(tiles.shape[1]):
+            tiles[k // LANES, j, k % LANES] = tiles[last // LANES, j, last % LANES]
     for i in range(f.models.shape[1]):
-        _copy(f.models[last, i], f.models[k, i])
-    _copy(f.tallies[last], f.tallies[k])
-    _copy(f.priors[last], f.priors[k])
-    _copy(f.projections[last], f.projections[k])
-    f.head[N_FIELDS] -= 1.0
+        copy(f.models[last, i], f.models[k, i])
+    for rows in (f.tallies, f.noise, f.priors, f.anchors, f.projections):
+        copy(rows[last], rows[k])
 
 
 @inlined
 def tend(f: Fields) -> None:
-    """Bring one field, each in its turn, into line with what the survey has found since."""
-    if f.head[CURSOR] >= f.head[N_FIELDS]:
-        f.head[CURSOR] = 0.0
-        rate_inputs(f)
+    """Bring one field, each in its turn, into line with what the survey has found since.
+
+    In a shuffled stream, the field's metric follows the usual one, which only gets better. In a
+    smooth stream it stays, or a later motion would reshape the fields of an earlier one.
+    """
+    f.head[Head.CURSOR] += 1.0
+    k = int(f.head[Head.CURSOR])
+    if k > f.head[Head.N_FIELDS]:
+        if k > SHORTEST_ROUND:
+            f.head[Head.CURSOR] = 0.0
+            rate_inputs(f)
         return
-    f.head[CURSOR] += 1.0
-    k = int(f.head[CURSOR])
-    restrain_slopes(f, k)
+    restrain_slopes(f, k, UNUSED_SLACK)
     measure_bend(f, k)
-    for j in range(f.tiles.shape[1]):
-        metric, usual = f.tiles[k // LANES, j, METRIC, k % LANES], f.inputs[USUAL_METRIC, j]
-        f.tiles[k // LANES, j, METRIC, k % LANES] = (
-            min(max(metric, WIDEST * usual), NARROWEST * usual) if metric else usual
-        )
+    metric, usual = f.metrics[k // LANES, :, k % LANES], f.inputs[Column.USUAL_METRIC]
+    for j in range(len(metric)):
+        anchor = f.anchors[k, j]
+        if anchor == 0.0:
+            metric[j] = f.anchors[k, j] = usual[j]
+        elif usual[j] > 0.0 and f.head[Head.DISORDER] > 0.5:
+            metric[j] *= usual[j] / anchor
+            f.anchors[k, j] = usual[j]

@@ -1,146 +1,173 @@
 """What replaces tuning: a running survey of the data, which sets the metric of new fields.
 
-The usual metric of input j is relevance / (variance spacing^2). *Relevance* is how much the fields'
-slopes bend along that input, and *spacing* is how far apart a few dozen random samples lie.
-Each sample does a small, fixed part of the work.
+The *usual metric* of an input is proportional to relevance / (variance spacing^2). *Relevance* is
+how much the fields' slopes bend along that input, and *spacing* is how far apart a few dozen
+random samples, the landmarks, lie. Each sample does a small, fixed part of the work.
 """
 
 import math
 
 from motorium.core.arrays import Array
 from motorium.core.jit import inlined
-from motorium.learn.fields.blend import output_variance
 from motorium.learn.fields.lanes import (
     LANES,
     add_outer,
+    clear,
     load,
     multiply_add,
     row_times_matrix,
     store,
 )
-from motorium.learn.fields.layout import (
-    BEND,
-    GIVEN_VARIANCE,
-    INVERSE_VARIANCE,
-    MEAN,
-    N_LANDMARKS,
-    N_SAMPLES,
-    PREVIOUS,
-    RANDOM,
-    RELEVANCE,
-    SPACING,
-    TOTAL_WEIGHT,
-    USUAL_METRIC,
-    VARIANCE,
-    WEIGHT,
-    Fields,
-)
+from motorium.learn.fields.layout import N_LANDMARKS, Column, Fields, Head, Tally
 
-SPACING_DISTANCE = 3.2
-"""The squared distance, in the usual metric, between samples one spacing apart."""
+NEIGHBOUR_DISTANCE = 3.0
+"""The squared distance between neighbouring landmarks in the usual metric."""
+
+SAMPLES_PER_LANDMARK = 20.0
+"""Landmarks are added at this pace, so that few samples make few, wide fields."""
 
 LEAST_SPACING = 0.03
+"""In standard deviations. It is about that of points along a line, the closest that data lie."""
+
+HALF_RELEVANT = 0.15
+"""An input with this fraction of the largest bend has half the relevance."""
+
 LEAST_RELEVANCE = 1e-4
-HALF = 0.5
+"""No input is ignored altogether, so that one can turn out to matter later."""
+
+BEND_MEMORY = 0.7
+"""What a stream keeps of the bends from one round of the fields to the next."""
+
 ROUNDING = 1e-12
 """An input whose spread is below this fraction of its value is constant."""
 
-_MODULUS = 2**31 - 1
+SMALLEST = 1e-100
+"""A variance below this is zero, as dividing by it could overflow."""
+
+MODULUS = 2**31 - 1
 
 
 @inlined
 def uniform(f: Fields) -> float:
     """Return the learner's next random number in (0, 1), from Lehmer's generator."""
-    f.head[RANDOM] = int(f.head[RANDOM]) * 48271 % _MODULUS
-    return f.head[RANDOM] / _MODULUS
+    f.head[Head.RANDOM] = int(f.head[Head.RANDOM]) * 48271 % MODULUS
+    return f.head[Head.RANDOM] / MODULUS
 
 
 @inlined
-def _track(table: Array, values: Array, rate: float) -> None:
-    """Move the running means and variances in `table` towards a sample."""
-    for j in range(len(values)):
-        offset = values[j] - table[MEAN, j]
-        table[MEAN, j] += rate * offset
-        table[VARIANCE, j] = (1.0 - rate) * (table[VARIANCE, j] + rate * offset**2)
+def varies(table: Array, j: int) -> bool:
+    """Return whether column `j` of `inputs` or `outputs` has changed by more than rounding."""
+    return table[Column.VARIANCE, j] > (ROUNDING * table[Column.MEAN, j]) ** 2 + SMALLEST
 
 
 @inlined
-def _measure_spacing(f: Fields) -> None:
-    """Average in the distance from one landmark to its nearest neighbour."""
-    d, seen = len(f.landmarks), int(f.head[N_SAMPLES])
-    count = min(seen, N_LANDMARKS)
-    chosen, nearest, lanes = (seen - 1) % N_LANDMARKS, math.inf, f.spare[0]
+def output_variance(f: Fields, o: int) -> float:
+    """Return the variance of output `o`. While it is constant, its square or 1 stands in."""
+    if varies(f.outputs, o):
+        return f.outputs[Column.VARIANCE, o]
+    square = f.outputs[Column.MEAN, o] ** 2
+    return square if square > SMALLEST else 1.0
+
+
+@inlined
+def _track(table: Array, rate: float) -> None:
+    """Move the running means and variances in `table` towards its latest values."""
+    for j in range(table.shape[1]):
+        offset = table[Column.TAMED, j] - table[Column.MEAN, j]
+        table[Column.MEAN, j] += rate * offset
+        table[Column.VARIANCE, j] = (1.0 - rate) * (table[Column.VARIANCE, j] + rate * offset**2)
+
+
+@inlined
+def _n_landmarks(n_samples: int) -> int:
+    return min(n_samples, 2 + int(n_samples / SAMPLES_PER_LANDMARK), N_LANDMARKS)
+
+
+@inlined
+def measure_spacing(f: Fields, turn: int) -> None:
+    """Average in the distance from one landmark, each in its turn, to its nearest neighbour."""
+    count = _n_landmarks(int(f.head[Head.N_SAMPLES]))
+    chosen, nearest, lanes = turn % count, math.inf, f.spare[0]
     for first in range(0, count, LANES):
         total = multiply_add(0.0, 0.0, 0.0)
-        for j in range(d):
-            scale = f.inputs[RELEVANCE, j] * f.inputs[INVERSE_VARIANCE, j]
+        for j in range(len(f.landmarks)):
+            scale = f.inputs[Column.RELEVANCE, j] * f.inputs[Column.INVERSE_VARIANCE, j]
             offset = multiply_add(-1.0, load(f.landmarks[j], first), f.landmarks[j, chosen])
             total = multiply_add(multiply_add(offset, scale, 0.0), offset, total)
         store(lanes, 0, total)
         for lane in range(min(LANES, count - first)):
             nearest = min(nearest, lanes[lane] if lanes[lane] > 0.0 else math.inf)
     if nearest < math.inf:
-        f.head[SPACING] += (math.sqrt(nearest) - f.head[SPACING]) / count
+        f.head[Head.SPACING] += (math.sqrt(nearest) - f.head[Head.SPACING]) / count
 
 
 @inlined
-def survey(f: Fields, x: Array, y: Array, weight: float) -> float:
-    """Take a sample into the survey. Return how far it lies from the last one, from 0 to 1."""
-    inputs, centred = f.inputs, f.spare[0]
-    f.head[N_SAMPLES] += 1.0
-    f.head[TOTAL_WEIGHT] += weight
-    rate = weight / f.head[TOTAL_WEIGHT]
-    for j in range(f.scatter.shape[1]):
-        centred[j] = (
-            (x[j] - inputs[MEAN, j]) * math.sqrt(weight * (1.0 - rate)) if j < len(x) else 0.0
-        )
+def _sample_landmark(f: Fields, x: Array, rate: float) -> None:
+    """Keep `x` with the chance that leaves the landmarks a uniform sample."""
+    seen = int(f.head[Head.N_SAMPLES])
+    count = _n_landmarks(seen)
+    place = count - 1 if count > _n_landmarks(seen - 1) else int(min(uniform(f) / rate, count))
+    if place < count:
+        for j in range(len(x)):
+            f.landmarks[j, place] = x[j]
+
+
+@inlined
+def survey(f: Fields, weight: float) -> None:
+    """Take the latest tamed sample into the survey, and update the usual metric."""
+    head, inputs, x, centred = f.head, f.inputs, f.inputs[Column.TAMED], f.spare[0]
+    head[Head.N_SAMPLES] += 1.0
+    head[Head.TOTAL_WEIGHT] += weight
+    rate = weight / head[Head.TOTAL_WEIGHT]
+    clear(centred)
+    for j in range(len(x)):
+        centred[j] = (x[j] - inputs[Column.MEAN, j]) * math.sqrt(weight * (1.0 - rate))
     add_outer(f.scatter, centred, centred)
-    _track(inputs, x, rate)
-    _track(f.outputs, y, rate)
-
-    landmark = int(f.head[N_SAMPLES]) - 1
-    if landmark >= N_LANDMARKS:
-        landmark = int(min(uniform(f) / rate, N_LANDMARKS))
+    _track(inputs, rate)
+    _track(f.outputs, rate)
     for j in range(len(x)):
-        if landmark < N_LANDMARKS:
-            f.landmarks[j, landmark] = x[j]
-        variance = max(inputs[VARIANCE, j], inputs[GIVEN_VARIANCE, j])
-        varies = variance > (ROUNDING * inputs[MEAN, j]) ** 2 + 1e-200
-        inputs[INVERSE_VARIANCE, j] = 1.0 / variance if varies else 0.0
-    _measure_spacing(f)
+        variance = inputs[Column.VARIANCE, j] if varies(inputs, j) else 0.0
+        variance = max(variance, inputs[Column.GIVEN_VARIANCE, j])
+        inputs[Column.INVERSE_VARIANCE, j] = 1.0 / variance if variance > SMALLEST else 0.0
+    _sample_landmark(f, x, rate)
+    measure_spacing(f, int(head[Head.N_SAMPLES]))
 
-    scale, stride = SPACING_DISTANCE / max(f.head[SPACING], LEAST_SPACING) ** 2, 0.0
+    closeness, stride = 1.0 / max(head[Head.SPACING], LEAST_SPACING) ** 2, 0.0
     for j in range(len(x)):
-        inputs[USUAL_METRIC, j] = scale * inputs[RELEVANCE, j] * inputs[INVERSE_VARIANCE, j]
-        stride += inputs[USUAL_METRIC, j] * (x[j] - inputs[PREVIOUS, j]) ** 2
-        inputs[PREVIOUS, j] = x[j]
-    return min(stride / SPACING_DISTANCE, 1.0)
+        per_spacing = closeness * inputs[Column.RELEVANCE, j] * inputs[Column.INVERSE_VARIANCE, j]
+        inputs[Column.USUAL_METRIC, j] = NEIGHBOUR_DISTANCE * per_spacing
+        stride += per_spacing * (x[j] - inputs[Column.PREVIOUS, j]) ** 2
+        inputs[Column.PREVIOUS, j] = x[j]
+    memory = min(head[Head.N_SAMPLES], N_LANDMARKS)
+    head[Head.DISORDER] += (min(stride, 1.0) - head[Head.DISORDER]) / memory
 
 
 @inlined
 def measure_bend(f: Fields, k: int) -> None:
-    """Add how far the slopes of field `k` depart from the global ones along each input."""
+    """Add how far the slopes of field `k` depart from the global ones along each input.
+
+    The departure is multiplied by the inputs' covariance, so a slope along which the data never
+    move counts for nothing, and inputs that move together share the credit.
+    """
     d, departure, along = len(f.scatter), f.spare[0], f.spare[1]
     for o in range(f.outputs.shape[1]):
-        scale = 1.0 / (f.head[TOTAL_WEIGHT] * math.sqrt(output_variance(f, o)))
+        scale = 1.0 / (f.head[Head.TOTAL_WEIGHT] * math.sqrt(output_variance(f, o)))
         for j in range(d):
             departure[j] = (f.models[k, j, d + 1 + o] - f.models[0, j, d + 1 + o]) * scale
         row_times_matrix(departure, f.scatter, along)
         for j in range(d):
-            f.inputs[BEND, j] += (
-                f.tallies[k, WEIGHT] * along[j] ** 2 * f.inputs[INVERSE_VARIANCE, j]
-            )
+            bend = along[j] ** 2 * f.inputs[Column.INVERSE_VARIANCE, j]
+            f.inputs[Column.BEND, j] += f.tallies[k, Tally.WEIGHT] * bend
 
 
 @inlined
 def rate_inputs(f: Fields) -> None:
     """Turn the bends measured since the last call into each input's relevance."""
-    bends, most = f.inputs[BEND], 0.0
-    for j in range(len(bends)):
-        most = max(most, bends[j])
-    for j in range(len(bends)):
-        if most > 0.0:
-            f.inputs[RELEVANCE, j] = (1 + HALF) * bends[j] / (
-                bends[j] + HALF * most
-            ) + LEAST_RELEVANCE
-        bends[j] = 0.0
+    bends, most = f.inputs[Column.BEND], 0.0
+    for bend in bends:
+        most = max(most, bend)
+    if most > 0.0:
+        for j in range(len(bends)):
+            odds = (bends[j] / (HALF_RELEVANT * most)) ** 2
+            f.inputs[Column.RELEVANCE, j] = odds / (1.0 + odds) + LEAST_RELEVANCE
+            bends[j] *= 0.0 if f.head[Head.FITTING] else BEND_MEMORY

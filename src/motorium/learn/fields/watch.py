@@ -1,0 +1,118 @@
+"""What each sample is checked for before it is learned: wild values, coverage and a change."""
+
+import math
+
+from motorium.core.arrays import Array
+from motorium.core.jit import inlined
+from motorium.learn.fields.lanes import clear, copy
+from motorium.learn.fields.layout import Column, Fields, Head, Slot, Tally
+from motorium.learn.fields.survey import output_variance, varies
+
+WILD = 10.0
+"""A value is wild this many standard deviations beyond both its column's mean and its forecast."""
+
+BELIEVED_RUN = 5.0
+"""More wild samples in a row than this are the truth."""
+
+UNJUDGED = 3.0
+"""The first samples, which nothing can be compared with until `HINDSIGHT` samples have come."""
+
+HINDSIGHT = 16.0
+
+CALIBRATION_RATE = 0.03
+"""By how much one target outside the band stretches the variance."""
+
+SURPRISING = 3.0
+"""An error surprises a field at this many of the standard deviations it had before this visit."""
+
+NEGLIGIBLE = 3e-4
+"""Added to that variance, as a fraction of the output's: a smaller change is left to fade in."""
+
+USUAL_SURPRISE = 0.3
+"""The share of the blend that may be surprised, on average, when nothing has changed."""
+
+ALARM = 20.0
+"""The surprise beyond the usual, summed over samples, that declares a change."""
+
+
+@inlined
+def _pull_in(table: Array, values: Array, forecast: Array) -> bool:
+    wild = False
+    for j in range(len(values)):
+        mean, value = table[Column.MEAN, j], values[j]
+        if varies(table, j):
+            reach = WILD * math.sqrt(table[Column.VARIANCE, j])
+            value = min(max(value, min(mean, forecast[j]) - reach), max(mean, forecast[j]) + reach)
+        table[Column.TAMED, j] = value
+        wild |= value != values[j]
+    return wild
+
+
+@inlined
+def tame(f: Fields, x: Array, y: Array) -> tuple[bool, bool]:
+    """Store the sample with wild values pulled in. Return whether `x` and `y` had any."""
+    wild_x = _pull_in(f.inputs, x, f.inputs[Column.MEAN])
+    wild_y = _pull_in(f.outputs, y, f.outputs[Column.PREDICTED_MEAN])
+    f.head[Head.WILD_RUN] = f.head[Head.WILD_RUN] + 1.0 if wild_x or wild_y else 0.0
+    if f.head[Head.WILD_RUN] > BELIEVED_RUN or f.head[Head.N_SAMPLES] < UNJUDGED:
+        copy(x, f.inputs[Column.TAMED])
+        copy(y, f.outputs[Column.TAMED])
+        return False, False
+    return wild_x, wild_y
+
+
+@inlined
+def reconsider_start(f: Fields) -> None:
+    """Start again if hindsight shows that one of the very first targets was wild."""
+    seen, outputs, spoilt = f.head[Head.N_SAMPLES], f.outputs, False
+    if not UNJUDGED < seen <= HINDSIGHT:
+        return
+    for o in range(outputs.shape[1]):
+        low = high = outputs[Column.TAMED, o]
+        if seen > UNJUDGED + 1.0:
+            low = min(low, outputs[Column.EARLY_LOW, o])
+            high = max(high, outputs[Column.EARLY_HIGH, o])
+        outputs[Column.EARLY_LOW, o], outputs[Column.EARLY_HIGH, o] = low, high
+        spoilt |= varies(outputs, o) and outputs[Column.VARIANCE, o] > (high - low) ** 2
+    if spoilt and seen == HINDSIGHT:
+        f.head[Head.N_FIELDS] = f.head[Head.N_SAMPLES] = f.head[Head.TOTAL_WEIGHT] = 0.0
+        clear(outputs[Column.MEAN])
+        clear(f.noise[0])
+        for row in f.models[0]:
+            clear(row)
+        for row in f.scatter:
+            clear(row)
+
+
+@inlined
+def calibrate(f: Fields, y: Array, weight: float) -> None:
+    """Stretch the variance until 95% of targets fall in the band predicted before learning them."""
+    outputs, rate = f.outputs, CALIBRATION_RATE * min(weight, 1.0)
+    for o in range(len(y)):
+        error = y[o] - outputs[Column.PREDICTED_MEAN, o]
+        missed = error**2 > 1.96**2 * outputs[Column.PREDICTED_VARIANCE, o]
+        stretch = outputs[Column.STRETCH, o] * (1.0 + rate * (missed - 0.05))
+        outputs[Column.STRETCH, o] = min(max(stretch, 0.01), 100.0)
+
+
+@inlined
+def detect_change(f: Fields, count: int, y: Array, weight: float) -> None:
+    """Set `CHANGED_AT` once the fields have kept being surprised where they were sure.
+
+    A field soon gets used to larger errors, so they are compared with those of its earlier visits.
+    A new motion surprises no field, because it has a large leverage or young fields of its own.
+    """
+    head, m, n, surprised_share = f.head, len(y), f.offsets.shape[1], 0.0
+    for slot in range(1, count):
+        k, surprised = int(f.active[slot, Slot.FIELD]), False
+        if f.tallies[k, Tally.LAST_USED] < head[Head.N_SAMPLES] - 1.0:
+            copy(f.noise[k, :m], f.noise[k, m:])
+        tolerance = SURPRISING**2 * (1.0 + f.active[slot, Slot.LEVERAGE])
+        for o in range(m):
+            expected = f.noise[k, m + o] + NEGLIGIBLE * output_variance(f, o)
+            surprised |= (y[o] - f.products[slot, n + o]) ** 2 > tolerance * expected
+        surprised_share += surprised * f.active[slot, Slot.SHARE]
+    surprise = head[Head.SURPRISE] + min(weight, 1.0) * (surprised_share - USUAL_SURPRISE)
+    head[Head.SURPRISE] = max(surprise, 0.0)
+    if surprise > ALARM:
+        head[Head.CHANGED_AT], head[Head.SURPRISE] = head[Head.N_SAMPLES] + 1.0, 0.0
