@@ -86,6 +86,7 @@ def assert_matches_mujoco(robot, model, rng, tolerance=1e-9):
     dofs = [*range(6 * robot.floating_base), *(joint.dofadr[0] for joint in joints)]
     data.qpos[positions], data.qvel[dofs] = q, dq
     model.dof_armature[:] = 0
+    mujoco.mj_setConst(model, mujoco.MjData(model))
     model.opt.disableflags |= int(mujoco.mjtDisableBit.mjDSBL_CONSTRAINT)
     mujoco.mj_forward(model, data)
 

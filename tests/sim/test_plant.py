@@ -1,3 +1,5 @@
+import copy
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -131,6 +133,13 @@ def test_the_robot_can_add_gravity_and_friction():
         plant = flawless(WEIGHTLESS, robot_adds=adds, friction=0.1, viscous=0.1)
         plant.reset(0.0, 0.4)
         assert_allclose(run(plant, [0.0], 1000)[-1, 1], speed, atol=1e-4)
+
+
+def test_a_copy_runs_on_by_itself():
+    plant = Plant(ARM)
+    run(plant, BENT, 5)
+    twin = copy.deepcopy(plant)
+    assert_array_equal(run(twin, BENT, 50), run(plant, BENT, 50))
 
 
 def test_a_refused_command_changes_nothing():

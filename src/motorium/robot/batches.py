@@ -20,9 +20,8 @@ QUATERNION_SLACK = 0.1
 @kernel
 def _finite(rows: Array) -> bool:
     finite = True
-    for n in range(len(rows)):
-        for k in range(rows.shape[1]):
-            finite &= abs(rows[n, k]) < math.inf
+    for k in range(rows.size):
+        finite &= math.isfinite(rows.flat[k])
     return finite
 
 

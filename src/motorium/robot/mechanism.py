@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from motorium.core.arrays import Array, as_floats, as_rows
-from motorium.core.errors import MotoriumError, unknown_name
+from motorium.core.errors import MotoriumError, listing, unknown_name
 from motorium.robot import batches
 from motorium.robot.inertia import N_PARAMETERS
 from motorium.robot.packed import WORK_WIDTH, Bodies, Frame, chain_to
@@ -34,6 +34,7 @@ class Mechanism:
     ) -> None:
         self.packed, self.nq, self.nv = packed, nq, nv
         self._frames, self._n_bodies = frames, n_bodies
+        self._ready = ((nq,), np.dtype(np.float64)) if nq == nv else None
         self._chains: dict[str, tuple[Bodies, Array]] = {}
 
     def frame(self, name: str) -> Frame:
@@ -99,21 +100,14 @@ class Mechanism:
         names: tuple[str, ...],
         *values: ArrayLike,
     ) -> Array:
+        # Single rows that need no conversion are the usual call, and the one where time shows.
         rows, single = [], True
-        for name, value in zip(names, values):  # noqa: B905 (the keyword is slow)
-            array = as_floats(name, value)
-            width = self.nv if name in _VELOCITIES else self.nq
-            if array.shape == (width,):
-                array = array[None]
-            elif array.shape[1:] == (width,):
-                single = False
+        for x in values:
+            if type(x) is np.ndarray and (x.shape, x.dtype) == self._ready and x.flags.carray:
+                rows.append(x[None])
             else:
-                raise MotoriumError(
-                    f"{name} has shape {array.shape}, expected ({width},) or (n_rows, {width})"
-                )
-            rows.append(array)
-        if not single:
-            rows = _same_length(names, rows)
+                rows, single = self._as_batch(names, values)
+                break
         out = np.zeros((len(rows[0]), *shape))
         if loop(*model, *rows, self.workspace(), out):
             return out[0] if single else out
@@ -123,11 +117,23 @@ class Mechanism:
             "a posture's entries 3 to 6 must be the base's unit quaternion, such as 1, 0, 0, 0"
         )
 
-
-def _same_length(names: tuple[str, ...], rows: list[Array]) -> list[Array]:
-    lengths = {len(array) for array in rows} - {1}
-    if len(lengths) > 1:
-        counts = ", ".join(f"{name} has {len(x)}" for name, x in zip(names, rows, strict=True))
-        raise MotoriumError(f"the numbers of rows differ: {counts}")
-    length = max(lengths, default=1)
-    return [array if len(array) == length else array.repeat(length, axis=0) for array in rows]
+    def _as_batch(
+        self, names: tuple[str, ...], values: tuple[ArrayLike, ...]
+    ) -> tuple[list[Array], bool]:
+        """Return the values with equally many rows, and whether each was given as a single row."""
+        rows, lengths = [], set()
+        for name, value in zip(names, values, strict=True):
+            array = as_floats(name, value)
+            width = self.nv if name in _VELOCITIES else self.nq
+            if array.shape[1:] == (width,):
+                lengths.add(len(array))
+            elif array.shape != (width,):
+                raise MotoriumError(
+                    f"{name} has shape {array.shape}, expected ({width},) or (n_rows, {width})"
+                )
+            rows.append(array)
+        if len(lengths) > 1:
+            shapes = listing(f"{name} is {x.shape}" for name, x in zip(names, rows, strict=True))
+            raise MotoriumError(f"the numbers of rows differ: {shapes}")
+        length = max(lengths, default=1)
+        return [x if x.ndim == 2 else x[None].repeat(length, axis=0) for x in rows], not lengths

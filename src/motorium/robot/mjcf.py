@@ -136,7 +136,7 @@ def _drive(model: mujoco.MjModel, index: int) -> dict[str, float]:
     return drive
 
 
-def _most_force(model: mujoco.MjModel, a: int) -> float:
+def _most_force(model: mujoco.MjModel, a: Any) -> float:
     most = _both_ways(model.actuator_forcerange[a]) if model.actuator_forcelimited[a] else math.inf
     is_motor = not any(
         getattr(model, f"actuator_{part}type")[a] for part in ("gain", "bias", "dyn")

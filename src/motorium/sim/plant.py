@@ -221,14 +221,19 @@ class Plant:
         self._model = model = build_model(robot, self.dt / self._substeps)
         model.dof_armature[self.drives["dof"]] = armature
         self._data, self._spare_data = mujoco.MjData(model), mujoco.MjData(model)
-        # Views are kept because making one costs as much as a kernel.
-        self._qpos, self._qvel, self._loss = (
-            self._data.qpos,
-            self._data.qvel,
-            model.dof_frictionloss,
-        )
-        self._applied, self._bias = self._data.qfrc_applied, self._data.qfrc_bias
         self._earlier_qvel = np.zeros(model.nv)
+        self._keep_views()
+
+    def _keep_views(self) -> None:
+        """Making a view of MuJoCo's memory costs as much as a kernel, so they are made once."""
+        data, self._loss = self._data, self._model.dof_frictionloss
+        self._qpos, self._qvel = data.qpos, data.qvel
+        self._applied, self._bias = data.qfrc_applied, data.qfrc_bias
+
+    def __setstate__(self, state: dict[str, object]) -> None:
+        """Point a copy's views at its own simulation."""
+        vars(self).update(state)
+        self._keep_views()
 
     def _update_payloads(self) -> None:
         parameters = self.bodies["parameters"]

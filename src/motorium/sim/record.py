@@ -36,7 +36,8 @@ def record(
     """Return the plant's readings, one row per cycle, while a stiff servo tracks a trajectory.
 
     The plant is first reset to the trajectory's start. The servo stands for a well-tuned
-    industrial one: it knows the plant's true state, masses and friction.
+    industrial one: it knows the plant's true state, masses and friction. It falls
+    behind where the trajectory asks for more than an effort limit.
 
     Args:
         trajectory: maps (n_rows,) times [s] to q, dq and ddq, each (n_rows, n_joints).
@@ -63,14 +64,14 @@ def record(
         gains = stiffness, plant.friction_scale
         _servo(plant.bodies, plant.drives, plant.q, plant.dq, target, gains, work, scratch, command)
         _, q[k], dq[k], tau[k] = plant.step(command)
-    stamps = plant.dt * np.arange(1, n_rows + 1)
+    stamps = np.arange(1, n_rows + 1, dtype=np.float64) * plant.dt
     return Log(stamps, q, dq, tau=tau, joint_names=plant.robot.joint_names, name=name)
 
 
 def _targets(trajectory: Trajectory, n_rows: int, dt: float, n_joints: int) -> Iterator[Array]:
     """Yield the (3, n_joints) desired q, dq and ddq at the start of each cycle."""
     for start in range(0, n_rows, _BLOCK):
-        times = dt * np.arange(start, min(start + _BLOCK, n_rows))
+        times = np.arange(start, min(start + _BLOCK, n_rows), dtype=np.float64) * dt
         block = as_finite(
             "the trajectory's q, dq, ddq", trajectory(times), (3, len(times), n_joints)
         )
