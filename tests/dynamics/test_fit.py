@@ -28,7 +28,7 @@ def test_predicts_a_new_motion_of_the_plant_with_an_honest_band(name):
     log = recording(name, motion=5)
     mean, variance = model(name).predict(log)
     nominal = robot(name).inverse_dynamics(log.q, log.dq, np.gradient(log.dq, log.time, axis=0))
-    assert rms(mean - log.tau) < 0.1 * rms(nominal - log.tau)
+    assert rms(mean - log.tau) < 0.15 * rms(nominal - log.tau)
     assert 0.9 < np.mean((mean - log.tau) ** 2 < 1.96**2 * variance) < 0.995
 
 

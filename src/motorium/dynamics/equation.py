@@ -3,9 +3,9 @@
     torque = Y(q, dq, ddq) inertia + N' drives(N q, N dq, N ddq, memory, load) + residual
 
 N turns joint motion into motor motion; it is the identity unless drives are coupled. The first
-two terms are linear in one vector of weights: ten for each body, or with no robot two for each wave,
-then `drives.N_FEATURES` for each motor. For one sample call `advance`, `evaluate`, and then what is
-needed of `correct` and `assess`; each leaves its results in `Terms`.
+two terms are linear in one vector of weights: ten for each body, or with no robot two for each
+wave, then `drives.N_FEATURES` for each motor. For one sample call `advance`, `evaluate`, and then
+what is needed of `correct` and `assess`; each leaves its results in `Terms`.
 """
 
 from typing import NamedTuple

@@ -12,6 +12,7 @@ from motorium.logs.spline import Spline
 LOWEST_CUTOFF = 2.0  # Hz
 HIGHEST_CUTOFF = 40.0  # Hz: a rigid-body model says nothing of faster motion
 _HEADROOM = 2.5  # the filter starts to bite well below its cut-off
+_STANDS_OUT = 10.0  # noise only grows with frequency, so energy that falls this far was motion
 _WINDOW = 2.0  # s of signal in each spectrum
 _MOST_WINDOWS = 64
 
@@ -56,10 +57,15 @@ def choose_cutoff(log: Log) -> float:
     step = usual_step(log)
     highest = min(HIGHEST_CUTOFF, 0.25 / step)
     frequencies, power = _acceleration_spectrum(log, step)
-    candidates = np.geomspace(min(LOWEST_CUTOFF, highest), highest, 32) / _HEADROOM
+    candidates = np.geomspace(min(LOWEST_CUTOFF, highest) / _HEADROOM, highest, 40)
     octaves = np.log2(frequencies / candidates[:, None])
     energy = np.exp(-0.5 * (octaves / 0.35) ** 2) @ power
-    return float(_HEADROOM * candidates[np.argmin(energy)]) if energy.any() else highest / 2
+    if not energy.any():
+        return highest / 2
+    floor = np.minimum.accumulate(energy[::-1])[::-1]
+    last_motion = np.flatnonzero(energy > _STANDS_OUT * floor).max(initial=0)
+    valley = candidates[last_motion + np.argmin(energy[last_motion:])]
+    return min(float(_HEADROOM * valley), highest)
 
 
 def _highest_recorded(log: Log) -> tuple[Array, int]:
