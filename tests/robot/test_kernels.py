@@ -103,6 +103,13 @@ def test_integrate_matches_mujoco_and_difference_undoes_it(rng, floating):
         assert_allclose(robot.difference(q, expected), size * step, atol=1e-12)
 
 
+def test_angles_of_any_size_are_exact_to_their_own_rounding():
+    angles = np.concatenate([np.linspace(-50, 50, 2001), np.pi / 4 * np.arange(9), [1e5, -1e9]])
+    x_axes = Robot.bundled("arm3").pose(np.outer(angles, [1, 0, 0]), "link1")[:, :3, 0]
+    errors = np.abs(x_axes[:, ::2].T - [np.cos(angles), np.sin(angles)])
+    assert (errors < 1e-15 * (1 + np.abs(angles))).all()
+
+
 def test_many_rows_equal_one_at_a_time(arm, rng):
     q, dq, ddq = random_state(arm, rng, 5)
     methods = [

@@ -139,6 +139,12 @@ def test_bad_limits_are_refused(limits, message):
         Robot.bundled("arm3", limits=limits)
 
 
+def test_an_empty_limits_file_is_refused(write):
+    for name in ("limits.toml", "joint_limits.yaml"):
+        with pytest.raises(MotoriumError, match=name):
+            Robot.bundled("arm3", limits=write("", name))
+
+
 def test_a_saved_robot_reloads_exactly(load, tmp_path):
     tool = {"frame": "l9", "mass": 1.0}
     for robot in (load(random_urdf(0), tool=tool), load(random_mjcf(0, floating=True), "a.xml")):

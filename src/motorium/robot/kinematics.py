@@ -36,6 +36,7 @@ from motorium.robot.spatial import (
     quaternion_pose,
     quaternion_product,
     scale,
+    sine_and_cosine,
     twist_to_parent,
 )
 
@@ -51,7 +52,7 @@ def place(bodies: Bodies, q: Array, work: Array) -> None:
             put_pose(row, LOCAL, IDENTITY)
         else:
             x = body["multiplier"] * q[body["position"]] + body["offset"]
-            sine, cosine = (math.sin(x), math.cos(x)) if body["kind"] == HINGE else (x, 0.0)
+            sine, cosine = sine_and_cosine(x) if body["kind"] == HINGE else (x, 0.0)
             terms = body["placement"]
             for k in range(12):
                 row[LOCAL + k] = terms[k] + sine * terms[12 + k] + cosine * terms[24 + k]

@@ -91,9 +91,12 @@ def _read(path: Path) -> Mapping[str, Any]:
     if path.suffix.lower() in (".yaml", ".yml"):
         return _read_moveit(text, path)
     try:
-        return tomllib.loads(text)
+        limits = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
         raise MotoriumError(f"{path} is not valid TOML: {error}") from None
+    if not limits:
+        raise MotoriumError(f"{path} gives no limits; write a line such as velocity = 1.0")
+    return limits
 
 
 def _read_moveit(text: str, path: Path) -> Mapping[str, Any]:
@@ -105,7 +108,7 @@ def _read_moveit(text: str, path: Path) -> Mapping[str, Any]:
     Loader.add_constructor("!degrees", lambda _, node: math.radians(float(node.value)))
     Loader.add_constructor("!radians", lambda _, node: float(node.value))
     try:
-        document = _table(str(path), yaml.load(text, Loader))
+        document = _table("its content", yaml.load(text, Loader))
     except (yaml.YAMLError, TypeError, ValueError) as error:
         raise MotoriumError(f"cannot read {path}: {' '.join(str(error).split())}") from None
     limits: dict[str, dict[str, Any]] = {kind: {} for kind in _MOVEIT}

@@ -52,11 +52,10 @@ BODY = np.dtype(
 LOCAL = 0  # pose in the parent
 WORLD = 12  # pose in the world
 AXIS = 24  # the joint's twist, in the world
-VELOCITY = 30  # twist, in the body's frame
-ACCELERATION = 36  # its rate of change, gravity included
-WRENCH = 42  # what the joint passes on, in the body's frame
-COMPOSITE = 48  # inertial parameters of the body and all that it carries, in the world
-WORK_WIDTH = 58
+MOTION = 30  # angular velocity, angular acceleration and acceleration, in the body's frame
+WRENCH = 39  # what the joint passes on, in the body's frame
+COMPOSITE = 45  # inertial parameters of the body and all that it carries, in the world
+WORK_WIDTH = 55
 
 
 class Frame(NamedTuple):

@@ -10,12 +10,11 @@ from motorium.core.jit import inlined, kernel
 from motorium.robot.inertia import N_PARAMETERS
 from motorium.robot.kinematics import frame_pose, place
 from motorium.robot.packed import (
-    ACCELERATION,
     AXIS,
     COMPOSITE,
     LOCAL,
+    MOTION,
     SPIN,
-    VELOCITY,
     WORLD,
     WRENCH,
     Bodies,
@@ -34,12 +33,18 @@ from motorium.robot.spatial import (
     get_vector,
     power,
     put_spatial,
+    put_vector,
     rotate,
     scale,
     subtract,
     twist_to_child,
+    unrotate,
     wrench_to_parent,
 )
+
+# A frame's angular velocity, its angular acceleration, and the acceleration of its origin less
+# gravity, all in its own axes. Torque does not depend on linear velocity.
+Motion = tuple[Vector, Vector, Vector]
 
 
 @kernel
@@ -54,21 +59,21 @@ def inverse_dynamics(
 
 @kernel
 def propagate(bodies: Bodies, dq: Array, ddq: Array, work: Array) -> None:
-    """After `place`, store each body's velocity and acceleration."""
-    put_spatial(work[0], VELOCITY, (ZERO, ZERO))
-    put_spatial(work[0], ACCELERATION, get_spatial(bodies[0]["twist"], 0))
+    """After `place`, store each body's `Motion`."""
+    _put_motion(work[0], (ZERO, ZERO, get_vector(bodies[0]["twist"], 0)))
     for i in range(1, len(bodies)):
         body, row = bodies[i], work[i]
-        parent, pose = work[body["parent"]], get_pose(row, LOCAL)
-        axis, speed = get_spatial(body["twist"], 0), dq[body["column"]]
-        linear, angular = carried = twist_to_child(pose, get_spatial(parent, VELOCITY))
-        put_spatial(row, VELOCITY, add_spatial(carried, axis, speed))
+        carried, alpha, acceleration = _carry(
+            _get_motion(work[body["parent"]]), get_pose(row, LOCAL)
+        )
+        axis, column = get_spatial(body["twist"], 0), body["column"]
+        acceleration, alpha = add_spatial((acceleration, alpha), axis, ddq[column])
+        slide, turn = scale(axis[0], dq[column]), scale(axis[1], dq[column])
+        omega = add(carried, turn)
         # The three axes of a floating base turn together, so none sweeps another around.
-        sweep = ZERO if body["kind"] == SPIN else angular
-        axis_rate = add(cross(sweep, axis[0]), cross(linear, axis[1])), cross(sweep, axis[1])
-        acceleration = twist_to_child(pose, get_spatial(parent, ACCELERATION))
-        acceleration = add_spatial(acceleration, axis, ddq[body["column"]])
-        put_spatial(row, ACCELERATION, add_spatial(acceleration, axis_rate, speed))
+        if body["kind"] != SPIN:
+            alpha = add(alpha, cross(carried, turn))
+        _put_motion(row, (omega, alpha, add(acceleration, cross(add(carried, omega), slide))))
 
 
 @kernel
@@ -76,14 +81,12 @@ def torques(bodies: Bodies, work: Array, out: Array) -> None:
     """After `propagate`, write the joint torques to `out` (nv,)."""
     for k in range(len(out)):
         out[k] = 0.0
-    for i in range(len(bodies)):
-        put_spatial(work[i], WRENCH, (ZERO, ZERO))
+    put_spatial(work[0], WRENCH, (ZERO, ZERO))
+    for i in range(1, len(bodies)):
+        put_spatial(work[i], WRENCH, _wrench(bodies[i]["parameters"], _get_motion(work[i])))
     for i in range(len(bodies) - 1, 0, -1):
         body, row = bodies[i], work[i]
-        own = body_wrench(
-            body["parameters"], get_spatial(row, VELOCITY), get_spatial(row, ACCELERATION)
-        )
-        wrench = add_spatial(get_spatial(row, WRENCH), own, 1.0)
+        wrench = get_spatial(row, WRENCH)
         out[body["column"]] += power(get_spatial(body["twist"], 0), wrench)
         parent, passed = work[body["parent"]], wrench_to_parent(get_pose(row, LOCAL), wrench)
         put_spatial(parent, WRENCH, add_spatial(get_spatial(parent, WRENCH), passed, 1.0))
@@ -94,19 +97,14 @@ def regressor(bodies: Bodies, work: Array, out: Array) -> None:
     """After `propagate` and `locate`, add d torque / d parameters to `out` (nv, 10 n_bodies)."""
     first = len(bodies) - out.shape[1] // N_PARAMETERS
     for i in range(first, len(bodies)):
-        row = work[i]
-        motion = get_spatial(row, VELOCITY), get_spatial(row, ACCELERATION)
-        _add_columns(bodies, work, i, get_pose(row, WORLD), motion, out, N_PARAMETERS * (i - first))
+        pose, motion = get_pose(work[i], WORLD), _get_motion(work[i])
+        _add_columns(bodies, work, i, pose, motion, out, N_PARAMETERS * (i - first))
 
 
 @kernel
 def payload_regressor(bodies: Bodies, work: Array, row: int, offset: Array, out: Array) -> None:
     """Like `regressor`, for a body expressed in the `Frame` (row, offset); `out` is (nv, 10)."""
-    pose = get_pose(offset, 0)
-    motion = (
-        twist_to_child(pose, get_spatial(work[row], VELOCITY)),
-        twist_to_child(pose, get_spatial(work[row], ACCELERATION)),
-    )
+    motion = _carry(_get_motion(work[row]), get_pose(offset, 0))
     _add_columns(bodies, work, row, frame_pose(work, row, offset), motion, out, 0)
 
 
@@ -132,14 +130,33 @@ def mass_matrix(bodies: Bodies, work: Array, out: Array) -> None:
 
 
 @inlined
-def body_wrench(parameters: Array, velocity: Spatial, acceleration: Spatial) -> Spatial:
-    """Return the wrench that gives a body its motion; all are in one frame."""
-    linear, angular = _momentum(parameters, velocity)
-    turning = (
-        cross(velocity[1], linear),
-        add(cross(velocity[1], angular), cross(velocity[0], linear)),
+def _get_motion(row: Array) -> Motion:
+    return get_vector(row, MOTION), get_vector(row, MOTION + 3), get_vector(row, MOTION + 6)
+
+
+@inlined
+def _put_motion(row: Array, motion: Motion) -> None:
+    put_spatial(row, MOTION, (motion[0], motion[1]))
+    put_vector(row, MOTION + 6, motion[2])
+
+
+@inlined
+def _carry(motion: Motion, pose: Pose) -> Motion:
+    """Return the motion of a frame that is fixed at `pose` in a moving one."""
+    omega, alpha, acceleration = motion
+    swing = add(cross(alpha, pose[3]), cross(omega, cross(omega, pose[3])))
+    return unrotate(pose, omega), unrotate(pose, alpha), unrotate(pose, add(acceleration, swing))
+
+
+@inlined
+def _wrench(parameters: Array, motion: Motion) -> Spatial:
+    """Return the wrench that gives a body its motion."""
+    omega, alpha, acceleration = motion
+    force, torque = _momentum(parameters, (acceleration, alpha))
+    return (
+        add(force, cross(omega, cross(omega, get_vector(parameters, 1)))),
+        add(torque, cross(omega, _inertia_times(parameters, omega))),
     )
-    return add_spatial(_momentum(parameters, acceleration), turning, 1.0)
 
 
 @inlined
@@ -180,13 +197,12 @@ def _add_columns(
     work: Array,
     row: int,
     pose: Pose,
-    motion: tuple[Spatial, Spatial],
+    motion: Motion,
     out: Array,
     at: int,
 ) -> None:
     """Add the ten columns, from `at` on, of a body at a world `pose` that moves with `row`."""
-    (velocity, omega), (acceleration, alpha) = motion
-    acceleration = add(acceleration, cross(omega, velocity))
+    omega, alpha, acceleration = motion
     while row > 0:
         linear, angular = twist_to_child(pose, get_spatial(work[row], AXIS))
         line = out[bodies[row]["column"]]

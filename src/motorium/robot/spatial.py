@@ -4,6 +4,10 @@ A *pose* is four vectors: a child frame's x, y and z axes and its origin, in a p
 A *twist* is (linear, angular) velocity at a frame's origin, and a *wrench* is (force, torque).
 """
 
+import math
+
+import numpy as np
+
 from motorium.core.arrays import Array
 from motorium.core.jit import inlined
 
@@ -14,6 +18,25 @@ Quaternion = tuple[float, Vector]
 
 ZERO = (0.0, 0.0, 0.0)
 IDENTITY = ((1.0, 0.0, 0.0), (0.0, 1.0, 0.0), (0.0, 0.0, 1.0), ZERO)
+
+# Taylor coefficients of sin(x) / x and cos(x) in x^2, highest first: exact to rounding at pi / 4.
+_SINE = tuple((-1) ** k / math.factorial(2 * k + 1) for k in reversed(range(8)))
+_COSINE = tuple((-1) ** k / math.factorial(2 * k) for k in reversed(range(1, 9)))
+
+
+@inlined
+def sine_and_cosine(angle: float) -> tuple[float, float]:
+    """Return both to within rounding of the angle, without the C library's call and branches."""
+    turns = angle * (0.5 / math.pi)
+    x = (turns - np.rint(turns)) * (0.5 * math.pi)
+    square, sine, cosine = x * x, _SINE[0], _COSINE[0]
+    for k in range(1, len(_SINE)):
+        sine, cosine = sine * square + _SINE[k], cosine * square + _COSINE[k]
+    sine, cosine = sine * x, cosine * square + 1.0
+    # x is a quarter of the angle.
+    for _ in range(2):
+        sine, cosine = 2.0 * sine * cosine, 1.0 - 2.0 * sine * sine
+    return sine, cosine
 
 
 @inlined
