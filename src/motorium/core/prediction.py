@@ -4,7 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from motorium.core.arrays import Array
+from motorium.core.arrays import Array, Mask
+
+BAND_SDS = 1.96  # standard deviations either side of the mean that hold 95%
 
 
 class Prediction(NamedTuple):
@@ -17,3 +19,7 @@ class Prediction(NamedTuple):
     def sd(self) -> Array:
         """The standard deviation, in the output's units."""
         return np.sqrt(self.variance)
+
+    def covers(self, measured: Array) -> Mask:
+        """Return whether each measurement lies inside the 95% band."""
+        return (measured - self.mean) ** 2 <= BAND_SDS**2 * self.variance

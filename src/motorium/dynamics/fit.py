@@ -7,7 +7,7 @@ weights. The residual and the error band again come from the sample.
 """
 
 import operator
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import reduce
 
@@ -16,6 +16,7 @@ import numpy as np
 from motorium.core.arrays import as_count
 from motorium.core.errors import MotoriumError, listing
 from motorium.core.prediction import Prediction
+from motorium.core.progress import report_step
 from motorium.dynamics.admission import admit
 from motorium.dynamics.estimation import Draft
 from motorium.dynamics.learning import Experience
@@ -31,8 +32,6 @@ SAMPLE_WINDOWS = 6000  # four minutes
 LEAST_WINDOWS = 25  # one second
 LEAST_TRAVEL = 0.02  # rad or m
 _ROUNDS = 3
-
-Progress = Callable[[str], object]
 
 
 @dataclass(frozen=True)
@@ -65,35 +64,29 @@ def fit_dynamics(
     return identify(logs, robot=robot, seed=seed).model
 
 
-def identify(
-    logs: Iterable[Log] | Log,
-    *,
-    robot: Robot | None = None,
-    seed: int = 0,
-    progress: Progress = lambda step: None,
-) -> Fit:
-    """Do as `fit_dynamics`, telling `progress` of each step, and keep the held-out predictions."""
+def identify(logs: Iterable[Log] | Log, *, robot: Robot | None = None, seed: int = 0) -> Fit:
+    """Do as `fit_dynamics`, and keep the held-out predictions."""
     seed = as_count("seed", seed, least=0)
-    progress("Checking the logs")
+    report_step("Checking the logs")
     logs, robot = admit(logs, robot)
     to_motors = normalise_coupling(logs[0].coupling, logs[0].n_joints)
 
     def each_log(step: str) -> Iterable[Windows]:
         for index, log in enumerate(logs):
-            progress(f"{step} {log.name}")
+            report_step(f"{step} {log.name}")
             yield cut(log, to_motors, index, seed)
 
     sample = reduce(_merge_samples, (part.sample(SAMPLE_WINDOWS) for part in each_log("Sampling")))
     _require_motion(sample, logs)
-    progress("Fitting bodies and drives")
+    report_step("Fitting bodies and drives")
     draft = Draft.start(robot, to_motors, sample, seed)
     for turn in range(_ROUNDS):
         draft = draft.solve(draft.gather(sample)).reweigh(sample, seek_ripple=turn == 1)
     everything = [sample] if len(sample) < SAMPLE_WINDOWS else each_log("Fitting")
     draft = draft.solve(reduce(operator.add, map(draft.gather, everything))).make_possible()
-    progress("Learning the residual")
+    report_step("Learning the residual")
     draft, residual = draft.add_residual(sample, seed)
-    progress("Validating on held-out blocks")
+    report_step("Validating on held-out blocks")
     draft, held_out = draft.calibrate(sample)
 
     names = names_of(logs[0])

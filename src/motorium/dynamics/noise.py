@@ -4,6 +4,7 @@ import numpy as np
 
 from motorium.core.arrays import Array
 from motorium.core.jit import inlined
+from motorium.core.prediction import BAND_SDS
 
 # The causes. The last three are variances or doubts that the model's parts report themselves.
 CONSTANT, FRICTION, LOAD, SPEED, JOLT, SLOW, REST, PARAMETERS, LEARNER, UNFAMILIAR = range(10)
@@ -15,7 +16,6 @@ SAMPLE, LASTING = range(2)
 _SLOW_SPEED = 0.05  # rad/s
 _REST_SPEED = 0.005
 _ROUNDS = 30
-_BAND = 1.96  # standard deviations that hold 95%
 _OUTLIER = 5.0  # standard deviations
 
 
@@ -57,7 +57,7 @@ def fit_weights(causes: Array, errors: Array, least: Array) -> Array:
 
 def calibrate(causes: Array, errors: Array, weights: Array) -> Array:
     """Return the weights, raised for each joint where the 95% band holds too few errors."""
-    needed = np.quantile(errors**2 / variance(causes, weights), 0.95, axis=0) / _BAND**2
+    needed = np.quantile(errors**2 / variance(causes, weights), 0.95, axis=0) / BAND_SDS**2
     return weights * np.maximum(needed, 1.0)[:, None]
 
 

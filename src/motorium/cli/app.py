@@ -1,0 +1,49 @@
+"""The `motorium` command."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from motorium.cli import dynamics
+from motorium.core.errors import MotoriumError
+
+BAD_INPUT = 2
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.add_typer(dynamics.commands)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"motorium {version('motorium')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Learn a robot's dynamics from its logs, with uncertainty and nothing to tune."""
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Run the command line. Bad input ends in one message and the status 2."""
+    try:
+        app(arguments, prog_name="motorium")
+    except (MotoriumError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(BAD_INPUT)
+    except MemoryError:
+        print("error: out of memory; split the input into smaller files", file=sys.stderr)
+        sys.exit(BAD_INPUT)

@@ -1,0 +1,76 @@
+"""Commands that take logs to a model, and a model to torques or a robot file.
+
+Each imports its job only when it runs, so that `motorium --help` is quick.
+"""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option, Typer
+
+from motorium.cli import options
+
+commands = Typer()
+
+
+@commands.command()
+def demo(
+    out: Annotated[Path, Option(metavar="DIR", help="Where to leave its files.")] = Path(
+        "motorium-demo"
+    ),
+    seed: options.Seed = 0,
+    as_json: options.Json = False,
+) -> None:
+    """Record a simulated arm, learn its dynamics and write a report."""
+    from motorium.cli.running import run
+    from motorium.workflows.demo import run_demo
+
+    out.mkdir(parents=True, exist_ok=True)
+    report = out / "report.html"
+    run(lambda: run_demo(out, seed), reads=[], writes=[], report=report, as_json=as_json)
+
+
+@commands.command()
+def fit(
+    logs: options.Logs,
+    output: options.SavedModel,
+    robot: options.Robot = None,
+    layout: options.Layout = None,
+    seed: options.Seed = 0,
+    report: options.Report = None,
+    as_json: options.Json = False,
+) -> None:
+    """Learn a robot's dynamics from its logs."""
+    from motorium.cli.running import run
+    from motorium.workflows.fitting import fit_files
+
+    run(
+        lambda: fit_files(logs, output, robot=robot, layout=layout, seed=seed),
+        reads=[*logs, robot, layout],
+        writes=[output],
+        report=report,
+        as_json=as_json,
+    )
+
+
+@commands.command()
+def predict(
+    model: options.Model,
+    log: options.Log,
+    output: options.Csv,
+    layout: options.Layout = None,
+    context: options.Context = None,
+    report: options.Report = None,
+    as_json: options.Json = False,
+) -> None:
+    """Predict the torque at each row of a log, with its s.d."""
+    from motorium.cli.running import run
+    from motorium.workflows.fitting import predict_file
+
+    run(
+        lambda: predict_file(model, log, output, layout=layout, context=context),
+        reads=[model, log, layout],
+        writes=[output],
+        report=report,
+        as_json=as_json,
+    )

@@ -1,0 +1,112 @@
+"""Running a job for the command line: guard its files, show its progress, print its outcome."""
+
+import json
+import logging
+import math
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import rich.box
+import rich.table
+import typer
+from rich.console import Console
+from rich.text import Text
+
+from motorium.core import progress
+from motorium.core.errors import MotoriumError
+from motorium.report.document import Table
+from motorium.workflows.outcome import Outcome
+
+Paths = Sequence[Path | None]
+
+
+def run(
+    job: Callable[[], Outcome], *, reads: Paths, writes: Paths, report: Path | None, as_json: bool
+) -> None:
+    """Do a job that reads and writes the given files, and present its outcome."""
+    _check_outputs([path for path in reads if path], [path for path in (*writes, report) if path])
+    with _showing_progress():
+        outcome = job()
+        if report:
+            progress.report_step("Writing the report")
+            outcome.write_report(report)
+    if as_json:
+        facts = outcome.facts | ({"report": str(report)} if report else {})
+        print(json.dumps(_plain(facts), indent=2))
+    else:
+        _print([*outcome.summary, *([f"The report is in {report}."] if report else [])])
+    if not outcome.succeeded:
+        raise typer.Exit(2)
+
+
+def _check_outputs(reads: list[Path], writes: list[Path]) -> None:
+    """Refuse before any work a file that could not be written, or that would be lost."""
+    for k, path in enumerate(writes):
+        if not path.resolve().parent.is_dir():
+            raise MotoriumError(f"cannot write {path}: there is no folder {path.parent}")
+        if path.is_dir():
+            raise MotoriumError(f"cannot write {path}: it is a folder; name a file")
+        for other in (*reads, *writes[:k]):
+            both_exist = path.exists() and other.exists()
+            if path.samefile(other) if both_exist else path.resolve() == other.resolve():
+                raise MotoriumError(f"writing {path} would replace {other}; choose another name")
+
+
+class _Messages(logging.Handler):
+    """Shows the library's messages on standard error; on a terminal, steps replace one another."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.console = Console(stderr=True, soft_wrap=True)
+        self.status = self.console.status("")
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.name == progress.LOGGER and self.console.is_terminal:
+            self.status.update(Text(record.getMessage()))
+        else:
+            style = "yellow" if record.levelno >= logging.WARNING else ""
+            self.console.print(Text(record.getMessage(), style))
+
+
+@contextmanager
+def _showing_progress() -> Iterator[None]:
+    logger, messages = logging.getLogger("motorium"), _Messages()
+    level = logger.level
+    logger.setLevel(logging.INFO)
+    logger.addHandler(messages)
+    try:
+        with messages.status:
+            yield
+    finally:
+        logger.removeHandler(messages)
+        logger.setLevel(level)
+
+
+def _print(parts: Sequence[str | Table]) -> None:
+    console = Console()
+    if not console.is_terminal:
+        console.width = 1000  # a file or a pipe gets whole lines
+    for part in parts:
+        console.print(Text(part) if isinstance(part, str) else _grid(part))
+
+
+def _grid(table: Table) -> rich.table.Table:
+    grid = rich.table.Table(box=rich.box.SIMPLE_HEAD)
+    for heading, numeric in zip(table.columns, table.numeric, strict=True):
+        grid.add_column(Text(heading), justify="right" if numeric else "left", overflow="fold")
+    for row in table.text:
+        grid.add_row(*map(Text, row))
+    return grid
+
+
+def _plain(value: object) -> object:
+    """Return a value made only of what JSON holds; a number that is not finite becomes null."""
+    if isinstance(value, np.ndarray | np.generic):
+        return _plain(value.tolist())
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -1,0 +1,97 @@
+"""Judging a fit: against what other tools would give, and by what its logs left undetermined."""
+
+import numpy as np
+
+from motorium.core.arrays import Array
+from motorium.dynamics import batches, drives
+from motorium.dynamics.batches import Features, Motion
+from motorium.dynamics.evidence import joint_rows
+from motorium.dynamics.fit import Fit
+from motorium.dynamics.model import Dynamics
+from motorium.dynamics.windows import N_FOLDS
+from motorium.robot.robot import Robot
+
+_USUAL_DRIVE = drives.OFFSET, drives.ROTOR, drives.VISCOUS, drives.STEPS
+_WORKSPACE_STATES = 100
+
+
+def usual_predictions(fit: Fit) -> tuple[Array, Array]:
+    """Return the torque (n_windows, n) from the robot's file, and from plain least squares.
+
+    That is weighted least squares for ten parameters per body and, per drive, an offset, rotor
+    inertia, and viscous and Coulomb friction. Each window is predicted without its own fold.
+    """
+    equation, sample, n = fit.model.equation, fit.sample, fit.model.n_joints
+    features = batches.average_features(equation, sample.motion)
+    n_body_weights = features.bodies.shape[2]
+    usual = np.isin(np.arange(drives.N_FEATURES), _USUAL_DRIVE)
+    used = np.r_[np.ones(n_body_weights, dtype=bool), np.tile(usual, n)]
+    rows, nominal = np.zeros((n, len(sample), used.sum())), np.empty(sample.tau.shape)
+    for joint in range(n):
+        columns, block = joint_rows(equation, features, joint)
+        rows[joint][:, np.cumsum(used)[columns[used[columns]]] - 1] = block[:, used[columns]]
+        nominal[:, joint] = block @ fit.prior.mean[columns]
+    folds = [sample.fold == fold for fold in range(N_FOLDS)]
+    grams = np.array([rows[:, fold].mT @ rows[:, fold] for fold in folds])
+    pulls = np.array([np.einsum("jrk,rj->jk", rows[:, fold], sample.tau[fold]) for fold in folds])
+
+    def solve(kept: Array, precision: Array) -> Array:
+        gram = np.einsum("f,j,fjkl->kl", kept, precision, grams)
+        gram += 1e-10 * np.diag(gram.diagonal() + 1e-6 * gram.max())
+        return np.linalg.solve(gram, np.einsum("f,j,fjk->k", kept, precision, pulls))
+
+    variance = np.mean((rows @ solve(np.ones(N_FOLDS), np.ones(n)) - sample.tau.T) ** 2, axis=1)
+    precision, fitted = 1 / (variance + 1e-9 * variance.max()), np.empty(sample.tau.shape)
+    for fold, kept in zip(folds, 1.0 - np.eye(N_FOLDS), strict=True):
+        fitted[fold] = (rows[:, fold] @ solve(kept, precision)).T
+    return nominal, fitted
+
+
+def friction_seen(fit: Fit) -> Array:
+    """Return what is left of each window's torque (n_windows, n) for friction to explain."""
+    features = batches.average_features(fit.model.equation, fit.sample.motion)
+    return fit.sample.tau - features.torque + _friction(fit.model, features)
+
+
+def friction_curve(model: Dynamics, joint: int, speeds: Array) -> Array:
+    """Return a joint's friction when it alone keeps each of `speeds`, under its median load."""
+    at_rest = _steady(model, model.examples.q, np.zeros_like(model.examples.q))
+    order = np.argsort(np.abs(at_rest.torque[:, joint]))
+    q = np.tile(model.examples.q[order[len(order) // 2]], (len(speeds), 1))
+    return _friction(model, _steady(model, q, np.outer(speeds, np.eye(model.n_joints)[joint])))[
+        :, joint
+    ]
+
+
+def left_undetermined(fit: Fit, robot: Robot) -> Array:
+    """Return the share (n_bodies, 10) of each inertial parameter's prior s.d. that is left.
+
+    Only the part of a parameter that some motion could reveal counts. Where no motion can, as for
+    the mass of a link that turns on the spot, the share is NaN.
+    """
+    size, n = robot.parameters.size, robot.nv
+    rotors = size + drives.ROTOR + drives.N_FEATURES * np.arange(n)
+    weights = np.r_[:size, rotors]
+    sd = np.sqrt(fit.prior.covariance.diagonal()[weights])
+    q, dq, ddq = np.random.default_rng(0).uniform(-2.0, 2.0, (3, _WORKSPACE_STATES, n))
+    to_motors = fit.model.equation.to_motors
+    of_rotors = to_motors.T * (ddq @ to_motors.T)[:, None]
+    rows = np.dstack([robot.regressor(q, dq, ddq), of_rotors]).reshape(-1, len(sd)) * sd
+    strengths, directions = np.linalg.eigh(rows.T @ rows)
+    visible = directions[:, strengths > 1e-12 * strengths[-1]]
+    part = (visible @ visible.T)[:size]
+    covariance = fit.model.equation.belief.covariance[np.ix_(weights, weights)] / np.outer(sd, sd)
+    before, after = part.diagonal(), np.einsum("ik,ik->i", part @ covariance, part)
+    left = np.abs(after) / np.where(before > 1e-6, before, np.nan)
+    return np.sqrt(left).clip(max=1.0).reshape(robot.parameters.shape)
+
+
+def _steady(model: Dynamics, q: Array, dq: Array) -> Features:
+    memory = drives.settled_memory(dq @ model.equation.to_motors.T)
+    motion = Motion(*(np.ascontiguousarray(x[:, None]) for x in (q, dq, 0 * dq, memory)))
+    return batches.average_features(model.equation, motion)
+
+
+def _friction(model: Dynamics, features: Features) -> Array:
+    at_motors = (features.drives * model.drive_weights)[..., drives.VISCOUS : drives.RIPPLE]
+    return at_motors.sum(axis=2) @ model.equation.to_motors

@@ -1,0 +1,128 @@
+"""The few kinds of plot that reports use, as Plotly specifications."""
+
+import html
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from motorium.report.document import Figure
+
+Trace = dict[str, Any]
+
+BLUE, GREY, ORANGE, GREEN = "#1764ab", "#8b95a5", "#d9730d", "#2a8c5a"
+PALETTE = (BLUE, ORANGE, GREEN, "#b0366b", "#7352b8", "#0f8f9c", "#8c6d1f", GREY)
+MOST_POINTS = 4000  # in one trace; longer ones are thinned
+
+_PANEL_HEIGHT = 190  # pixels, of which _GAP lie between one panel and the next
+_GAP = 55
+_MARGIN = {"l": 70, "r": 15, "t": 70, "b": 55}
+
+
+@dataclass(frozen=True)
+class Panel:
+    """One pair of axes."""
+
+    title: str
+    y_label: str
+    traces: Sequence[Trace]
+
+
+def line(name: str, x: ArrayLike, y: ArrayLike, colour: str = BLUE, width: float = 1.5) -> Trace:
+    """Return a curve, which breaks wherever y is NaN."""
+    return _trace(name, x, y) | {"mode": "lines", "line": {"color": colour, "width": width}}
+
+
+def dots(name: str, x: ArrayLike, y: ArrayLike, colour: str = GREY) -> Trace:
+    """Return a cloud of points."""
+    marker = {"color": colour, "size": 3, "opacity": 0.45}
+    return _trace(name, x, y) | {"mode": "markers", "marker": marker}
+
+
+def band(name: str, x: ArrayLike, low: ArrayLike, high: ArrayLike, colour: str = BLUE) -> Trace:
+    """Return the shaded area between two curves."""
+    lower, upper = line(name, x, low, colour, 0), _trace(name, x, high)
+    outline = {axis: lower[axis] + upper[axis][::-1] for axis in "xy"}
+    return lower | outline | {"fill": "toself", "opacity": 0.45, "hoverinfo": "skip"}
+
+
+def panels(parts: Sequence[Panel], x_label: str, columns: int = 1) -> Figure:
+    """Return a grid of panels with one legend. In a single column they zoom together."""
+    n_rows = -(-len(parts) // columns)
+    pitch = _PANEL_HEIGHT + (60 if columns > 1 else 0)
+    height = n_rows * pitch - _GAP
+    layout, data, named = _layout(height), [], set()
+    layout["legend"] = {"orientation": "h", "yanchor": "bottom", "y": 1 + 28 / height, "x": 0}
+    for index, panel in enumerate(parts):
+        row, column = divmod(index, columns)
+        top, key = 1 - row * pitch / height, str(index + 1) if index else ""
+        left = column / columns * 1.05
+        across = {"domain": [left, left + 1.05 / columns - 0.05 * (1 + (columns > 1) / 2)]}
+        if index + columns >= len(parts):
+            across["title"] = {"text": _plain(x_label)}
+        if columns == 1 and index:
+            across["matches"] = "x"
+        up = {"domain": [max(top - (pitch - _GAP) / height, 0), top]}
+        up["title"] = {"text": _plain(panel.y_label), "standoff": 4}
+        style = {"gridcolor": "#e8ecf1", "zerolinecolor": "#c9d0da"}
+        layout[f"xaxis{key}"] = across | style | {"anchor": f"y{key}"}
+        layout[f"yaxis{key}"] = up | style | {"anchor": f"x{key}"}
+        layout["annotations"].append(
+            {"text": f"<b>{_plain(panel.title)}</b>", "x": left, "y": top, "showarrow": False}
+            | {"xref": "paper", "yref": "paper", "xanchor": "left", "yanchor": "bottom"}
+        )
+        for trace in panel.traces:
+            place = {"xaxis": f"x{key}", "yaxis": f"y{key}", "legendgroup": trace["name"]}
+            data.append(trace | place | {"showlegend": trace["name"] not in named})
+            named.add(trace["name"])
+    return {"data": data, "layout": layout}
+
+
+def shares(values: ArrayLike, rows: Sequence[str], columns: Sequence[str]) -> Figure:
+    """Return a grid of percentages, darker where higher, from shares (n_rows, n_columns) or NaN."""
+    cells = np.asarray(values)
+    trace = {
+        "type": "heatmap",
+        "z": [_numbers(row) for row in cells],
+        "text": [["" if np.isnan(x) else f"{x:.0%}" for x in row] for row in cells],
+        "texttemplate": "%{text}",
+        "x": list(map(_plain, columns)),
+        "y": list(map(_plain, rows)),
+        "colorscale": [[0, "#eef4fa"], [1, ORANGE]],
+    } | {"zmin": 0, "zmax": 1, "xgap": 2, "ygap": 2, "showscale": False, "hoverinfo": "skip"}
+    axis = {"type": "category", "showgrid": False, "automargin": True}
+    layout = _layout(32 * len(rows), t=30, b=10)
+    layout |= {"xaxis": axis | {"side": "top"}, "yaxis": axis | {"autorange": "reversed"}}
+    return {"data": [trace], "layout": layout}
+
+
+def _layout(height: int, **margins: int) -> dict[str, Any]:
+    margin = _MARGIN | margins
+    return {
+        "height": height + margin["t"] + margin["b"],
+        "margin": margin,
+        "font": {"family": "system-ui, sans-serif", "color": "#1c2430"},
+        "annotations": [],
+    }
+
+
+def _trace(name: str, x: ArrayLike, y: ArrayLike) -> Trace:
+    stride = max(-(-np.size(x) // MOST_POINTS), 1)
+    x, y = (_numbers(np.asarray(values)[::stride]) for values in (x, y))
+    return {"type": "scatter", "name": _plain(name), "x": x, "y": y}
+
+
+def _numbers(values: ArrayLike) -> list[float | None]:
+    """Return values for JSON, rounded to five digits of their range."""
+    array = np.asarray(values, dtype=float)
+    finite = array[np.isfinite(array)]
+    spread = np.ptp(finite) if len(finite) else 0.0
+    rounded = array.round(5 - int(np.log10(spread))) if spread > 1e-100 else array
+    return np.where(np.isfinite(array), rounded, None).tolist()  # type: ignore[call-overload]
+
+
+def _plain(text: str) -> str:
+    """Return text that Plotly will not read as its own markup."""
+    return html.escape(text, quote=False)

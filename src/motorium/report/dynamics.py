@@ -1,0 +1,137 @@
+"""The sections of a report on a fitted model."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from motorium.core.arrays import Array
+from motorium.core.errors import listing
+from motorium.core.prediction import BAND_SDS, Prediction
+from motorium.dynamics import diagnosis, drives
+from motorium.dynamics.fit import Fit
+from motorium.dynamics.model import Dynamics
+from motorium.dynamics.windows import MOVING
+from motorium.report import charts
+from motorium.report.charts import Panel
+from motorium.report.document import Figure, Section, Table
+from motorium.robot.robot import Robot
+
+_PARAMETERS = ("mass", "m cx", "m cy", "m cz", "Ixx", "Ixy", "Iyy", "Ixz", "Iyz", "Izz")
+_POORLY_EXCITED = 0.3  # of the prior s.d.
+_MOST_LOGS_PLOTTED = 4
+
+
+def units(model: Dynamics) -> tuple[list[str], list[str]]:
+    """Return each joint's unit of position, and of torque."""
+    slides = np.zeros(model.n_joints, bool) if model.nominal is None else model.nominal.prismatic
+    return np.where(slides, "m", "rad").tolist(), np.where(slides, "N", "N m").tolist()
+
+
+def torque_figure(
+    model: Dynamics, x: Array, x_label: str, measured: Array | None, predicted: Prediction
+) -> Figure:
+    """Return a panel per joint of predicted torque (n_rows, n), its band, and any measurement."""
+    parts = []
+    for j, (name, unit) in enumerate(zip(model.joint_names, units(model)[1], strict=True)):
+        mean, margin = predicted.mean[:, j], BAND_SDS * np.sqrt(predicted.variance[:, j])
+        traces = [charts.band("95% band", x, mean - margin, mean + margin)]
+        if measured is not None:
+            traces.append(charts.line("measured", x, measured[:, j], charts.ORANGE, 0.8))
+        parts.append(Panel(name, unit, [*traces, charts.line("predicted", x, mean, width=1.2)]))
+    return charts.panels(parts, x_label)
+
+
+def held_out_section(fit: Fit) -> Section:
+    """Return measured against predicted torque, from fits that did not see what they predict."""
+    sample = fit.sample
+    shown = np.flatnonzero(np.isin(sample.log, np.unique(sample.log)[:_MOST_LOGS_PLOTTED]))
+    shown = shown[: charts.MOST_POINTS]
+    static = np.isinf(sample.duration[shown])
+    x = np.cumsum(np.where(static, 1.0, sample.duration[shown]))
+    predicted = Prediction(*(part[shown, 0] for part in fit.held_out))
+    label = "pose" if static.all() else "time, with logs joined and long rests left out [s]"
+    names = listing(fit.logs[k].name for k in np.unique(sample.log[shown]))
+    text = f"Every block of {names} is predicted here by a fit that left that block out."
+    figure = torque_figure(fit.model, x, label, sample.measured[shown, 0], predicted)
+    return Section("Held-out torque", [text, figure])
+
+
+def friction_section(fit: Fit) -> Section:
+    """Return each joint's friction against its velocity, and the rest of its drive."""
+    model, seen, velocity = fit.model, diagnosis.friction_seen(fit), fit.model.examples.dq
+    assert velocity is not None
+    parts = []
+    for j, (name, unit) in enumerate(zip(model.joint_names, units(model)[1], strict=True)):
+        speeds = max(np.abs(velocity[:, j]).max(), 0.01) * np.linspace(-1, 1, 200) ** 3
+        curve = charts.line("model", speeds, diagnosis.friction_curve(model, j, speeds), width=2)
+        parts.append(Panel(name, unit, [charts.dots("data", velocity[:, j], seen[:, j]), curve]))
+    text = (
+        "The points are measured torque less everything else in the model. The curve is friction "
+        "at a steady speed under the joint's median load. Points lie off it where the load differs "
+        "or the joint has just reversed; the model follows both."
+    )
+    table = Table.of(
+        {
+            "Joint": model.joint_names,
+            "Rotor inertia": model.drive_weights[:, drives.ROTOR],
+            "Friction per unit load": model.drive_weights[:, drives.LOADED : drives.RIPPLE].sum(1),
+            "Ripple, cycles per turn": [
+                listing(f"{k:.0f}" for k in row if k) for row in model.equation.ripple
+            ],
+            "Residual kept": [f"{trust:.0%}" for trust in model.equation.trust],
+        }
+    )
+    return Section("Friction", [text, charts.panels(parts, "velocity [rad/s or m/s]", 3), table])
+
+
+def excitation_section(fit: Fit, advice: Sequence[str]) -> Section:
+    """Return where the logs went, and which inertial parameters they left open."""
+    model, sample, robot = fit.model, fit.sample, fit.model.nominal
+    table = Table.of(
+        {
+            "Joint": model.joint_names,
+            "Unit": units(model)[0],
+            "Lowest": sample.q.min(axis=(0, 1)),
+            "Highest": sample.q.max(axis=(0, 1)),
+            "Lower limit": robot and robot.limits.lower,
+            "Upper limit": robot and robot.limits.upper,
+            "Top speed, per s": np.abs(sample.dq).max(axis=(0, 1)),
+            "Speed limit": robot and robot.limits.velocity,
+        }
+    )
+    parts: list[str | Table | Figure] = [*advice, table]
+    if robot is not None:
+        parts += [
+            "How much of the doubt about each inertial parameter is left. Many act only in "
+            "combination with others, and it is the combination that counts here. A blank never "
+            "affects torque. What is left open stays near the file's value.",
+            charts.shares(diagnosis.left_undetermined(fit, robot), robot.body_names, _PARAMETERS),
+        ]
+    return Section("What the data did not excite", parts)
+
+
+def unexcited(fit: Fit) -> list[str]:
+    """Return a sentence on each joint that hardly moved and each body that is poorly known."""
+    model, dq, robot = fit.model, fit.sample.dq, fit.model.nominal
+    forwards, backwards = dq.max(axis=(0, 1)) > MOVING, dq.min(axis=(0, 1)) < -MOVING
+    names, found = np.array(model.joint_names), []
+    if (still := ~forwards & ~backwards).any():
+        found.append(
+            f"Friction in motion is unknown on {listing(names[still])}: no speed was seen."
+        )
+    if (one_way := forwards != backwards).any():
+        found.append(f"Only one direction of motion was seen on {listing(names[one_way])}.")
+    return found + ([] if robot is None else _poorly_known(fit, robot))
+
+
+def _poorly_known(fit: Fit, robot: Robot) -> list[str]:
+    open_ = diagnosis.left_undetermined(fit, robot) > _POORLY_EXCITED
+    remedies = {
+        "Mass or centre of mass": (open_[:, :4], "Visit more varied postures."),
+        "Rotational inertia": (open_[:, 4:], "Higher accelerations would show it."),
+    }
+    return [
+        f"{what} is poorly determined for {listing(np.array(robot.body_names)[which])}. {remedy}"
+        for what, (parameters, remedy) in remedies.items()
+        if (which := parameters.any(axis=1)).any()
+    ]

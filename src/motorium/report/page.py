@@ -1,0 +1,22 @@
+"""Writing a report as one HTML file that opens offline."""
+
+from collections.abc import Sequence
+from importlib.metadata import version
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from plotly.offline import get_plotlyjs
+
+from motorium.core.files import PathLike, atomic_write
+from motorium.report.document import Section
+
+
+def write_page(path: PathLike, title: str, sections: Sequence[Section]) -> None:
+    """Write the report, replacing `path` atomically."""
+    templates = Environment(
+        loader=PackageLoader("motorium.report"), autoescape=True, undefined=StrictUndefined
+    )
+    page = templates.get_template("page.html").render(
+        title=title, sections=sections, plotly=get_plotlyjs(), version=version("motorium")
+    )
+    with atomic_write(path) as file:
+        file.write(page.encode(errors="replace"))

@@ -1,0 +1,132 @@
+"""From log files to a saved model, and from a saved model to predicted torque."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from motorium.core.arrays import Array
+from motorium.core.files import PathLike
+from motorium.core.progress import report_step
+from motorium.dynamics.admission import checked
+from motorium.dynamics.diagnosis import usual_predictions
+from motorium.dynamics.fit import Fit, identify
+from motorium.logs.read import read_log
+from motorium.logs.write import log_columns, write_csv
+from motorium.report import dynamics as sections
+from motorium.report.document import Section, Table, show
+from motorium.robot.robot import Robot
+from motorium.workflows.loading import load_dynamics
+from motorium.workflows.outcome import Outcome, log_facts, logs_section
+
+_RIVALS = {"motorium": "motorium", "least_squares": "Least squares", "robot_file": "Robot file"}
+
+
+def fit_files(
+    paths: Sequence[PathLike],
+    output: PathLike,
+    *,
+    robot: PathLike | None = None,
+    layout: PathLike | None = None,
+    seed: int = 0,
+) -> Outcome:
+    """Fit a model to log files and save it to `output`."""
+    loaded, logs = None if robot is None else Robot.load(robot), []
+    for path in paths:
+        report_step(f"Reading {path}")
+        logs.append(read_log(path, robot=loaded, layout=layout))
+    fit = identify(logs, robot=loaded, seed=seed)
+    outcome = describe_fit(fit, output)
+    fit.model.save(output)
+    return outcome
+
+
+def describe_fit(fit: Fit, saved_as: PathLike) -> Outcome:
+    """Return how well a fit predicts held-out blocks, beside the usual alternatives."""
+    model, sample = fit.model, fit.sample
+    predictions = [fit.held_out.mean.mean(axis=1)]
+    if model.nominal is not None:
+        predictions += reversed(usual_predictions(fit))
+    scored = sample.moving if sample.moving.any() else slice(None)
+    errors = {
+        key: _rms((torque - sample.tau)[scored])
+        for key, torque in zip(_RIVALS, predictions, strict=False)
+    }
+    coverage, advice = (
+        fit.held_out.covers(sample.measured).mean(axis=(0, 1)),
+        sections.unexcited(fit),
+    )
+    overall = {key: float(_rms(error)) for key, error in errors.items()}
+    headline = f"Torque error on held-out data is {show(overall['motorium'])} N m RMS"
+    if model.nominal is not None:
+        headline += (
+            f", against {show(overall['least_squares'])} for plain least squares and "
+            f"{show(overall['robot_file'])} for the robot file"
+        )
+    table = Table.of(
+        {"Joint": model.joint_names, "Unit": sections.units(model)[1]}
+        | {_RIVALS[key]: error for key, error in errors.items()}
+        | {"Inside 95% band": [f"{share:.1%}" for share in coverage]}
+    )
+    facts = {
+        "model": str(saved_as),
+        "joints": model.joint_names,
+        "rms_error": overall,
+        "rms_error_per_joint": errors,
+        "coverage": coverage,
+        "residual_kept": model.equation.trust,
+        "unexcited": advice,
+        "logs": [log_facts(log) for log in fit.logs],
+    }
+
+    def details() -> list[Section]:
+        return [
+            sections.held_out_section(fit),
+            sections.friction_section(fit),
+            sections.excitation_section(fit, advice),
+            logs_section(fit.logs),
+        ]
+
+    method = "Errors are of torque averaged over about 40 ms, while the robot moves."
+    summary = [f"{headline}. {method}", table, f"The model is saved as {saved_as}."]
+    name = "a robot with no file" if model.nominal is None else model.nominal.name
+    return Outcome(f"Dynamics of {name}", summary, facts, details)
+
+
+def predict_file(
+    model_path: PathLike,
+    path: PathLike,
+    output: PathLike,
+    *,
+    layout: PathLike | None = None,
+    context: str | None = None,
+) -> Outcome:
+    """Write the torque that a saved model predicts for each row of a log file, and its s.d."""
+    model = load_dynamics(model_path, context)
+    report_step(f"Reading {path}")
+    log = model.align(read_log(path, robot=model.nominal, layout=layout))
+    if log.tau is not None:
+        log = checked(log, model.robot)
+    report_step("Predicting")
+    predicted = model.predict(log)
+    facts: dict[str, Any] = {"output": str(output), "joints": model.joint_names, **log_facts(log)}
+    summary: list[str | Table] = [f"Torque for {len(log)} rows is written to {output}."]
+    if log.tau is not None:
+        errors, coverage = _rms(predicted.mean - log.tau), predicted.covers(log.tau).mean(axis=0)
+        facts |= {"rms_error_per_joint": errors, "coverage": coverage}
+        columns = {"Joint": model.joint_names, "Unit": sections.units(model)[1]}
+        columns["RMS error, noise included"] = errors
+        summary.append(Table.of(columns | {"Inside 95% band": [f"{x:.1%}" for x in coverage]}))
+    write_csv(output, log_columns(log, tau=predicted.mean, sd=predicted.sd))
+
+    def details() -> list[Section]:
+        x = np.arange(len(log), dtype=float) if log.time is None else log.time - log.time[0]
+        label = "pose" if log.time is None else "time [s]"
+        figure = sections.torque_figure(model, x, label, log.tau, predicted)
+        return [Section("Torque", [figure]), logs_section([log])]
+
+    return Outcome(f"Predicted torque for {log.name}", summary, facts, details)
+
+
+def _rms(values: Array) -> Array:
+    return np.sqrt(np.mean(values**2, axis=0))

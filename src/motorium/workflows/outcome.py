@@ -1,0 +1,48 @@
+"""What a command hands back, in each of the forms in which a user may want it."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from motorium.core.files import PathLike
+from motorium.logs.log import Log
+from motorium.report.document import Section, Table
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """The result of a job.
+
+    Attributes:
+        title: of its report.
+        summary: paragraphs and tables, for the terminal and the top of the report.
+        facts: the same for programs; may hold arrays.
+        details: makes the rest of the report, which can take time.
+        succeeded: false if the job ran but could not do what was asked.
+    """
+
+    title: str
+    summary: Sequence[str | Table]
+    facts: dict[str, Any]
+    details: Callable[[], Sequence[Section]] = tuple
+    succeeded: bool = True
+
+    def write_report(self, path: PathLike) -> None:
+        """Write the summary and the details as one HTML file."""
+        from motorium.report.page import write_page
+
+        write_page(path, self.title, [Section("Summary", self.summary), *self.details()])
+
+
+def log_facts(log: Log) -> dict[str, Any]:
+    """Return a log's name, size and findings."""
+    return {"name": log.name, "rows": len(log), "findings": list(map(asdict, log.findings))}
+
+
+def logs_section(logs: Iterable[Log]) -> Section:
+    """Return the table of the logs that a job read, with what was noticed in each."""
+    rows = [
+        (log.name, len(log), " ".join(finding.message for finding in log.findings) or "none")
+        for log in logs
+    ]
+    return Section("Logs", [Table(("Log", "Rows", "Findings"), rows)])
