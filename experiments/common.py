@@ -1,0 +1,73 @@
+"""What the experiments share: the papers' path, the command line, tables and figures."""
+
+import argparse
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import numpy as np
+import plotly.graph_objects as go
+from numpy.typing import ArrayLike
+from rich.console import Console
+from rich.table import Table
+
+import motorium as mt
+from motorium.core.arrays import Array
+
+OUT = Path(__file__).with_name("out")
+
+# The papers give a cycle's length in steps, but not the length of a step.
+DT = 0.01
+CYCLE_STEPS = 4000
+CYCLE = CYCLE_STEPS * DT
+
+
+def papers_path(robot: mt.Robot, seed: int) -> mt.Sinusoids:
+    """Return the chapter's eq 22: per joint, two cosines of 1 to 15 periods in each `CYCLE`.
+
+    Amplitudes are drawn from -1 to 1 rad, and shrunk where a joint's limits need it. The path
+    starts from rest, and repeats after its first few seconds.
+    """
+    rng, limits = np.random.default_rng(seed), robot.limits
+    amplitude = rng.uniform(-1.0, 1.0, (robot.nq, 2))
+    frequency = 2 * np.pi / CYCLE * rng.integers(1, 16, amplitude.shape)
+    room = np.minimum((limits.upper - limits.lower) / 2, np.pi)
+    centre = np.clip(0.0, limits.lower + room, limits.upper - room)
+    extent, speed = np.abs(amplitude).sum(axis=1), np.abs(amplitude * frequency).sum(axis=1)
+    amplitude *= np.minimum(0.9 * np.minimum(room / extent, limits.velocity / speed), 1.0)[:, None]
+    return mt.Sinusoids(centre, amplitude, frequency, np.full(amplitude.shape, np.pi / 2))
+
+
+def seeds(description: str | None) -> range:
+    """Return the seeds that the command line asks for."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--seeds", type=int, default=10, help="how many runs (default: 10)")
+    return range(parser.parse_args().seeds)
+
+
+def nmse(predicted: Array, measured: Array) -> float:
+    """Return the mean over columns of squared error divided by the measured variance."""
+    return float(np.mean(np.mean((predicted - measured) ** 2, axis=0) / measured.var(axis=0)))
+
+
+def summary(values: ArrayLike) -> str:
+    """Return the mean of one value per seed, with its range."""
+    return f"{np.mean(values):.3g} ({np.min(values):.3g} to {np.max(values):.3g})"
+
+
+def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Print a table. A cell that holds one value per seed is shown by its `summary`."""
+    table = Table(*header, title=title)
+    for row in rows:
+        table.add_row(*(cell if isinstance(cell, str) else _number(cell) for cell in row))
+    Console(width=140, markup=False).print(table)
+
+
+def write_figure(name: str, figure: go.Figure) -> None:
+    """Write a figure to `OUT` as one page that opens offline."""
+    OUT.mkdir(exist_ok=True)
+    figure.update_layout(template="plotly_white").write_html(OUT / f"{name}.html")
+    print(f"Wrote {OUT / name}.html")
+
+
+def _number(cell: ArrayLike) -> str:
+    return summary(cell) if np.ndim(cell) else f"{cell:.3g}"
