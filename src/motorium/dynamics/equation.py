@@ -40,6 +40,7 @@ class Equation(NamedTuple):
     noise: Array  # (2, n, N_CAUSES), see `noise`
     residual: Array  # a packed LWPR from (q, dq, ddq) to torque
     trust: Array  # (n,) the share of the residual that is used, from 0 to 1
+    usual_torque: Array  # (n,) the size of each joint's torque, for which the prior was made
 
 
 class Terms(NamedTuple):

@@ -130,7 +130,7 @@ class Dynamics:
             "examples": {name: getattr(examples, name) for name in ("q", "dq", "ddq", "tau")},
             **{
                 name: getattr(e, name)
-                for name in ("waves", "to_motors", "ripple", "noise", "trust")
+                for name in ("waves", "to_motors", "ripple", "noise", "trust", "usual_torque")
             },
             **e.belief._asdict(),
             **self.experience._asdict(),
@@ -157,7 +157,7 @@ class Dynamics:
             residual=residual.packed,
             **{
                 name: take(name, getattr(blank, name).shape)
-                for name in ("ripple", "noise", "trust")
+                for name in ("ripple", "noise", "trust", "usual_torque")
             },
         )
         experience = Experience(take("error_memory", (n,)), take("usefulness", (2, n)))

@@ -64,6 +64,7 @@ def prior_equation(body: Robot | Indices, coupling: Array | None, usual_torque: 
         noise=errors,
         residual=np.zeros(0),
         trust=np.zeros(n),
+        usual_torque=usual_torque.copy(),
     )
 
 
