@@ -185,3 +185,14 @@ def test_heavy_packages_stay_unimported(arm, tmp_path):
         Robot.bundled("arm7")
         assert not {{"mujoco", "xacro", "trimesh"}} & sys.modules.keys()"""
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_the_humanoid_stands_over_its_feet():
+    robot = Robot.bundled("humanoid", floating_base=True)
+    q = np.r_[0, 0, 0.92, 1, np.zeros(30)]
+    assert (len(robot.joint_names), robot.nv) == (27, 33)
+    for side, y in (("left", 0.1), ("right", -0.1)):
+        assert_allclose(robot.pose(q, f"{side}_foot")[:3, 3], (0.03, y, 0), atol=1e-12)
+    weight = robot.inverse_dynamics(q, np.zeros(33), np.zeros(33))
+    assert 50 < weight[2] / 9.81 < 65
+    assert abs(weight[4] / weight[2]) < 0.01

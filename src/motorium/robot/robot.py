@@ -141,7 +141,7 @@ class Robot(Mechanism):
 
     @classmethod
     def bundled(cls, name: str, **options: Any) -> Self:
-        """Return "arm3" or "arm7", loaded with the options of `load`."""
+        """Return "arm3", "arm7" or "humanoid", loaded with the options of `load`."""
         return cls.load(cls.bundled_path(name), **options)
 
     @staticmethod
