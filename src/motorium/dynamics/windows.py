@@ -81,7 +81,13 @@ class Windows:
 
 
 def cut(log: Log, to_motors: Array, index: int, seed: int) -> Windows:
-    """Return the windows of a log with torque, which is number `index` among those fitted."""
+    """Return the windows worth fitting in a log, which is number `index` among those fitted."""
+    windows = every_window(log, to_motors, index, seed)
+    return windows[_informative(windows)]
+
+
+def every_window(log: Log, to_motors: Array, index: int = 0, seed: int = 0) -> Windows:
+    """Return all the windows of a log with torque, long rests included."""
     assert log.tau is not None
     starts, size, duration = _tile(log)
     rows = starts[:, None] + (2 * np.arange(N_SAMPLES) + 1) * size // (2 * N_SAMPLES)
@@ -91,7 +97,7 @@ def cut(log: Log, to_motors: Array, index: int, seed: int) -> Windows:
     tau = sum(log.tau[starts + offset] for offset in range(size)) / size
     block = np.arange(len(rows)) // np.clip(len(rows) // (2 * N_FOLDS), 1, _MOST_PER_BLOCK)
     shape = (*rows.shape, log.n_joints)
-    windows = Windows(
+    return Windows(
         q=log.q[rows],
         dq=dq.reshape(shape),
         ddq=ddq.reshape(shape),
@@ -104,7 +110,6 @@ def cut(log: Log, to_motors: Array, index: int, seed: int) -> Windows:
         fold=(block + index) % N_FOLDS,
         lot=np.random.default_rng([seed, index]).random(len(rows))[block],
     )
-    return windows[_informative(windows)]
 
 
 def elapsed(log: Log, rows: Indices) -> Array:
