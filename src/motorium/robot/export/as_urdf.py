@@ -1,0 +1,102 @@
+"""A new URDF for links and shapes that came from elsewhere. Masses are filled in afterwards."""
+
+import math
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from motorium.core.arrays import Array
+from motorium.robot.export.document import Node, new_document
+from motorium.robot.export.paths import Move
+from motorium.robot.export.shapes import Shape
+from motorium.robot.export.urdf import set_dynamics
+from motorium.robot.links import Joint, Links, joints_of
+from motorium.robot.poses import make_pose
+
+
+def holds(shape: Shape) -> bool:
+    """Return whether URDF can describe the shape."""
+    return shape.kind in ("box", "sphere", "cylinder", "capsule", "mesh")
+
+
+def build(name: str, links: Links, shapes: Sequence[Shape], move: Move) -> Node:
+    """Return the document. Every link keeps its frame."""
+    document, root = new_document("robot", name=name)
+    elements, taken = {}, {*joints_of(links), *(link.name for link in links)}
+
+    def fresh(wish: str) -> str:
+        while wish in taken:
+            wish += "_"
+        taken.add(wish)
+        return wish
+
+    for link in links:
+        parent, origin, joint = link.parent, link.origin, link.joint
+        if parent and joint and any(joint.anchor):
+            # A URDF joint's axis passes through its link's origin, so it needs a link of its own.
+            pivot, shift = fresh(f"{link.name}_pivot"), np.array(joint.anchor)
+            _add_joint(root, joint.name, parent, pivot, origin @ make_pose(shift), joint)
+            root.add("link", name=pivot)
+            parent, origin, joint = pivot, make_pose(-shift), None
+        if parent:
+            label = joint.name if joint else fresh(f"{link.name}_fixed")
+            _add_joint(root, label, parent, link.name, origin, joint)
+        elements[link.name] = root.add("link", name=link.name)
+    for number, shape in enumerate(shapes):
+        for part in _without_capsules(shape):
+            if part.rgba is not None:
+                visual = _add_shape(elements[part.link].add("visual"), part, move)
+                visual.add("material", name=f"colour_{number}").add("color", rgba=part.rgba)
+            if part.collides:
+                _add_shape(elements[part.link].add("collision"), part, move)
+    return document
+
+
+def _add_joint(
+    root: Node, name: str, parent: str, child: str, origin: Array, joint: Joint | None
+) -> None:
+    element = root.add("joint", name=name, type=joint.kind if joint else "fixed")
+    element.add("parent", link=parent)
+    element.add("child", link=child)
+    _add_origin(element, origin)
+    if joint is None:
+        return
+    element.add("axis", xyz=joint.axis)
+    # URDF requires both rates, and zero is the usual way to leave one blank.
+    effort, velocity = np.nan_to_num([joint.effort, joint.velocity], posinf=0.0)
+    limit = element.add("limit", effort=effort, velocity=velocity)
+    if np.isfinite([joint.lower, joint.upper]).all():
+        limit.set(lower=joint.lower, upper=joint.upper)
+    set_dynamics(element, joint)
+    if joint.mimics:
+        element.add("mimic", joint=joint.mimics, multiplier=joint.multiplier, offset=joint.offset)
+
+
+def _add_origin(element: Node, pose: Array) -> None:
+    # Roll is found after undoing the yaw, which keeps it exact at a pitch of 90 degrees.
+    yaw = math.atan2(pose[1, 0], pose[0, 0])
+    rest = make_pose(rpy=(0.0, 0.0, -yaw)) @ pose
+    roll, pitch = math.atan2(-rest[1, 2], rest[1, 1]), math.atan2(-rest[2, 0], rest[0, 0])
+    element.add("origin", xyz=pose[:3, 3], rpy=[roll, pitch, yaw])
+
+
+def _without_capsules(shape: Shape) -> Iterator[Shape]:
+    if shape.kind != "capsule":
+        yield shape
+        return
+    yield shape._replace(kind="cylinder")
+    for end in (-shape.size[1], shape.size[1]):
+        yield shape._replace(kind="sphere", pose=shape.pose @ make_pose((0.0, 0.0, end)))
+
+
+def _add_shape(element: Node, shape: Shape, move: Move) -> Node:
+    _add_origin(element, shape.pose)
+    form = element.add("geometry").add(shape.kind)
+    if shape.kind == "mesh":
+        form.set(filename=move.to(Path(shape.file)), scale=shape.size)
+    elif shape.kind == "box":
+        form.set(size=2 * shape.size)
+    else:
+        form.set(radius=shape.size[0], length=2 * shape.size[1] if form.tag == "cylinder" else None)
+    return element

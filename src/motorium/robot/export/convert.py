@@ -1,0 +1,54 @@
+"""Carrying a robot over to the other format, and saying what is left behind."""
+
+from pathlib import Path
+
+import numpy as np
+
+from motorium.core.errors import listing
+from motorium.robot.export import as_mjcf, as_urdf
+from motorium.robot.export.document import Node
+from motorium.robot.export.paths import Move
+from motorium.robot.export.shapes import mjcf_shapes, urdf_shapes
+from motorium.robot.links import MANY_AXES, Links, joints_of, lock
+
+_CARRIED = ("link", "joint", "material", "worldbody", "compiler", "default", "asset")
+
+
+def convert(
+    name: str, links: Links, original: Node | None, wanted: str, move: Move
+) -> tuple[Node, list[str]]:
+    """Return a new document in the `wanted` format, without masses, and notes on its losses.
+
+    `original` is the root element that the links were read from, if there was a file.
+    """
+    writer, notes = as_urdf if wanted == "urdf" else as_mjcf, []
+    if original is None:
+        shapes = []
+        notes.append(
+            "The robot came from a compiled model, so the file has no shapes and its locked joints "
+            "are fixed; load it from its file to keep them."
+        )
+    else:
+        if sections := sorted({node.tag for node in original.children()} - {*_CARRIED}):
+            tags = listing(f"<{tag}>" for tag in sections)
+            notes.append(f"Left behind, but for mimic joints and effort limits: {tags}.")
+        is_urdf = original.tag == "robot"
+        shapes = (
+            urdf_shapes(original, move.old) if is_urdf else mjcf_shapes(original, move.old, links)
+        )
+    if lost := {Path(x.file).name or x.kind for x in shapes if not writer.holds(x)}:
+        notes.append(
+            f"Left out shapes that {wanted.upper()} cannot hold or whose file was not found: "
+            f"{listing(sorted(lost))}."
+        )
+    joints = joints_of(links)
+    if loose := [name for name, joint in joints.items() if joint.kind in MANY_AXES]:
+        notes.append(f"Joints with several axes are written as fixed: {listing(loose)}.")
+    if wanted == "mjcf" and any(np.isfinite(joint.velocity) for joint in joints.values()):
+        notes.append("MJCF has no velocity limits.")
+    if wanted == "urdf":
+        notes.append("MJCF has no velocity limits, so they, like absent effort limits, are 0.")
+    if wanted == "urdf" and (sprung := [name for name, x in joints.items() if x.stiffness]):
+        notes.append(f"URDF cannot hold the springs on {listing(sprung)}.")
+    links = lock(links, dict.fromkeys(loose, 0.0))
+    return writer.build(name, links, [x for x in shapes if writer.holds(x)], move), notes

@@ -1,0 +1,128 @@
+"""XML that is written back exactly as it was read, but for what was changed.
+
+XML libraries keep neither quotes, nor the layout within a tag, nor line ends, so their output
+differs from the user's file on nearly every line.
+"""
+
+import re
+from collections.abc import Iterator
+from html import escape
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from motorium.robot.urdf import parse_xml
+
+_QUOTED = r""""[^"]*"|'[^']*'"""
+_TOKEN = re.compile(
+    rf"""(<!--.*?-->|<!\[CDATA\[.*?\]\]>|<\?.*?\?>|<(?:[^<>"']|{_QUOTED})*>)""", re.DOTALL
+)
+_ATTRIBUTE = re.compile(rf"(\s+)([^\s=]+)(\s*=\s*)({_QUOTED})")
+_LINE_START = re.compile(r"\r?\n[ \t]*\Z")
+
+
+class Node:
+    """An element: its opening tag, its content and its closing tag, each as written."""
+
+    def __init__(self, head: str, indent: str) -> None:
+        """`indent` is the line end and spaces before it; empty unless it starts a line."""
+        element = parse_xml(head if head.endswith("/>") else head[:-1] + "/>")
+        self.tag, self.attributes = element.tag, element.attrib
+        self._head, self._tail, self._indent = head, "", indent
+        self._content: list[Node | str] = []
+
+    @classmethod
+    def parse(cls, text: str) -> "Node":
+        """Return a node that stands for well-formed `text`; its one child is the root element."""
+        document = cls("<document>", "")
+        document._head, inside, before = "", [document], ""
+        for token in _TOKEN.split(text):
+            if token.startswith("</"):
+                inside.pop()._tail = token
+            elif token.startswith("<") and token[1] not in "!?":
+                line = _LINE_START.search(before)
+                node = cls(token, line[0] if line else "")
+                inside[-1]._content.append(node)
+                if not token.endswith("/>"):
+                    inside.append(node)
+            else:
+                inside[-1]._content.append(token)
+            before = token
+        return document
+
+    def __str__(self) -> str:
+        pieces: list[str] = []
+        waiting: list[Node | str] = [self]
+        while waiting:
+            if isinstance(part := waiting.pop(), Node):
+                waiting += [part._tail, *reversed(part._content), part._head]
+            else:
+                pieces.append(part)
+        return "".join(pieces)
+
+    def children(self, *tags: str) -> list["Node"]:
+        """Return the children with one of these tags, or all of them."""
+        return [x for x in self._content if isinstance(x, Node) and (x.tag in tags or not tags)]
+
+    def descendants(self, *tags: str) -> Iterator["Node"]:
+        """Yield the elements within it that have one of these tags, in the order written."""
+        waiting = self.children()[::-1]
+        while waiting:
+            if (node := waiting.pop()).tag in tags:
+                yield node
+            waiting += node.children()[::-1]
+
+    def child(self, tag: str) -> "Node":
+        """Return the first child with this tag, adding one if there is none."""
+        return next(iter(self.children(tag)), None) or self.add(tag)
+
+    def get(self, key: str, default: str = "") -> str:
+        """Return an attribute."""
+        return self.attributes.get(key, default)
+
+    def set(self, **attributes: ArrayLike | None) -> None:
+        """Give attributes new text or numbers where they stand; None takes one away."""
+        for key, value in attributes.items():
+            found = next((x for x in _ATTRIBUTE.finditer(self._head) if x[2] == key), None)
+            end = len(self._head.rstrip("/> \t\r\n"))
+            start, stop = found.span() if found else (end, end)
+            lead, quote = ("".join(found.groups()[:3]), found[4][0]) if found else (f" {key}=", '"')
+            if value is None:
+                self.attributes.pop(key, None)
+                written = ""
+            else:
+                self.attributes[key] = value if isinstance(value, str) else _words(value)
+                written = lead + quote + escape(self.attributes[key]) + quote
+            self._head = self._head[:start] + written + self._head[stop:]
+
+    def add(self, tag: str, at_start: bool = False, **attributes: ArrayLike | None) -> "Node":
+        """Add a child, indented like the others, and return it."""
+        if self._head.endswith("/>"):
+            self._head, self._tail = self._head[:-2].rstrip() + ">", f"</{self.tag}>"
+        if not any(self._content):
+            self._content = [self._indent]
+        siblings = self.children()
+        node = Node(f"<{tag}/>", siblings[0]._indent if siblings else self._deeper())
+        node.set(**attributes)
+        place = 0 if at_start or not siblings else self._content.index(siblings[-1]) + 1
+        self._content[place:place] = [node._indent, node]
+        return node
+
+    def remove(self, child: "Node") -> None:
+        """Take a child away."""
+        self._content.remove(child)
+
+    def _deeper(self) -> str:
+        return self._indent and self._indent + ("\t" if "\t" in self._indent else "  ")
+
+
+def new_document(tag: str, **attributes: ArrayLike) -> tuple[Node, Node]:
+    """Return a document and its empty root element."""
+    document = Node.parse(f'<?xml version="1.0"?>\n<{tag}/>\n')
+    (root,) = document.children()
+    root.set(**attributes)
+    return document, root
+
+
+def _words(numbers: ArrayLike) -> str:
+    return " ".join(f"{x + 0.0:.12g}" for x in np.ravel(numbers))

@@ -1,0 +1,122 @@
+"""Changing the masses, drives, gravity and asset folders in an MJCF, and nothing else."""
+
+from collections.abc import Iterator, Mapping
+
+import mujoco
+import numpy as np
+
+from motorium.core.arrays import Array
+from motorium.robot import inertia
+from motorium.robot.export.document import Node
+from motorium.robot.export.paths import Move
+from motorium.robot.links import Joint
+
+# Elements that make bodies which the text does not spell out.
+GENERATORS = ("replicate", "attach", "composite", "flexcomp")
+
+_ORIENTATIONS = ("axisangle", "euler", "xyaxes", "zaxis")
+
+
+def rewrite_mjcf(root: Node, masses: Mapping[str, Array], drives: Mapping[str, Joint]) -> None:
+    """Give the named bodies these (10,) parameters, and the named joints these drives.
+
+    Values are set on the elements themselves, where they outrank default classes and geoms.
+    """
+    bodies = [body for world in root.children("worldbody") for body in world.descendants("body")]
+    n_joints = 0
+    for number, body in enumerate(bodies, start=1):
+        if (name := body.get("name") or f"body#{number}") in masses:
+            _set_inertial(body, masses[name])
+        for _, element in _parts(body, "joint", "freejoint"):
+            if joint := drives.get(element.get("name") or f"joint#{n_joints}"):
+                set_drive(element, joint)
+                if _anywhere(root, "springdamper"):  # It would overrule the damping.
+                    element.set(springdamper="0 0", stiffness=joint.stiffness)
+            n_joints += 1
+    for actuator in (x for section in root.children("actuator") for x in section.children()):
+        if (actuator.get("joint") or actuator.get("jointinparent")) in drives:
+            actuator.set(**{key: 0 for key in ("armature", "damping") if _in_actuators(root, key)})
+
+
+def set_drive(element: Node, joint: Joint) -> None:
+    """Write a joint's damping, dry friction and armature."""
+    element.set(damping=joint.damping, frictionloss=joint.friction, armature=joint.armature)
+
+
+def release_masses(root: Node, masses: Mapping[str, Array]) -> list[str]:
+    """Switch off the compiler settings that would overrule these masses, and return their names."""
+    bodies = [inertia.from_parameters(parameters) for parameters in masses.values()]
+    harmless = {
+        "settotalmass": 0.0,
+        "boundmass": min(mass for mass, _, _ in bodies),
+        "boundinertia": min(np.linalg.eigvalsh(moments)[0] for _, _, moments in bodies),
+    }
+    released = []
+    for compiler in root.children("compiler"):
+        if compiler.get("inertiafromgeom") == "true":
+            compiler.set(inertiafromgeom="auto")
+            released.append("inertiafromgeom")
+        for key, most in harmless.items():
+            if float(compiler.get(key, "0")) > most:
+                compiler.set(**{key: None})
+                released.append(key)
+    return released
+
+
+def set_gravity(root: Node, gravity: Array) -> None:
+    """Write the gravity (3,), and switch it on."""
+    for option in root.children("option") or [root.add("option", at_start=True)]:
+        option.set(gravity=gravity)
+        for flag in option.children("flag"):
+            flag.set(gravity=None)
+
+
+def move_mjcf(root: Node, move: Move) -> None:
+    """Make relative paths lead to the same files from another folder."""
+    for key, tags in ("meshdir", ("mesh", "hfield", "skin")), ("texturedir", ("texture",)):
+        assets = root.descendants(*tags)
+        if any(name.startswith("file") for asset in assets for name in asset.attributes):
+            compilers = root.children("compiler") or [root.add("compiler", at_start=True)]
+            compilers[-1].set(**{key: move(asset_folder(root, key))})
+
+
+def asset_folder(root: Node, key: str) -> str:
+    """Return the "meshdir" or "texturedir" that is in force."""
+    given = (x.get(key) or x.get("assetdir") for x in reversed(root.children("compiler")))
+    return next(filter(None, given), "")
+
+
+def quaternion(rotation: Array) -> Array:
+    """Return the wxyz quaternion of a 3x3 rotation or a 4x4 pose."""
+    wxyz = np.empty(4)
+    mujoco.mju_mat2Quat(wxyz, rotation[:3, :3].flatten())
+    return wxyz
+
+
+def _set_inertial(body: Node, parameters: Array) -> None:
+    """Write principal axes, as MuJoCo finds those of a full matrix to six digits only."""
+    for holder, inertial in list(_parts(body, "inertial")):
+        if holder is not body:
+            holder.remove(inertial)
+    mass, com, about_com = inertia.from_parameters(parameters)
+    moments, axes = np.linalg.eigh(about_com)
+    inertial = next(iter(body.children("inertial")), None) or body.add("inertial", at_start=True)
+    inertial.set(pos=com, quat=quaternion(axes * np.linalg.det(axes)), mass=mass)
+    inertial.set(diaginertia=moments.clip(min=0.0), fullinertia=None)
+    inertial.set(**dict.fromkeys(_ORIENTATIONS))
+
+
+def _parts(body: Node, *tags: str) -> Iterator[tuple[Node, Node]]:
+    """Yield a body's own elements with these tags, each after the body or frame that holds it."""
+    for child in body.children("frame", *tags):
+        yield from _parts(child, *tags) if child.tag == "frame" else [(body, child)]
+
+
+def _anywhere(root: Node, key: str) -> bool:
+    return any(key in joint.attributes for joint in root.descendants("joint"))
+
+
+def _in_actuators(root: Node, key: str) -> bool:
+    """Return whether an actuator, or a default for one, adds to its joint's `key`."""
+    nodes = (x for group in root.descendants("actuator", "default") for x in group.children())
+    return any(key in node.attributes and node.tag not in ("joint", "tendon") for node in nodes)

@@ -1,0 +1,147 @@
+"""The text of a robot's file with other bodies and drives."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import mujoco
+import numpy as np
+
+from motorium.core.arrays import Array
+from motorium.core.errors import MotoriumError, listing
+from motorium.robot.export import mjcf, urdf
+from motorium.robot.export.convert import convert
+from motorium.robot.export.document import Node
+from motorium.robot.export.paths import Move
+from motorium.robot.export.values import Values, mend, share_bodies, share_drives
+from motorium.robot.links import in_tree_order
+from motorium.robot.mjcf import compile_mjcf, read_model
+from motorium.robot.robot import Robot
+from motorium.robot.source import Description
+from motorium.robot.urdf import parse_xml, read_urdf
+
+_FORMATS = {".urdf": "urdf", ".xml": "mjcf", ".mjcf": "mjcf"}
+
+
+class Rendering(NamedTuple):
+    """A file's text, each of its links' mass [kg] before and after, and what a user should know."""
+
+    text: str
+    masses: dict[str, tuple[float, float]]
+    notes: list[str]
+
+
+def format_of(path: Path) -> str:
+    """Return "urdf" or "mjcf", by the suffix."""
+    if path.suffix.lower() not in _FORMATS:
+        raise MotoriumError(f"cannot tell the format of {path}; end it with {listing(_FORMATS)}")
+    return _FORMATS[path.suffix.lower()]
+
+
+def render(robot: Robot, values: Values, path: Path) -> Rendering:
+    """Return the robot's own file with physically possible `values`, as it should be at `path`."""
+    wanted, here = format_of(path), path.resolve().parent
+    move = Move(Path(robot.source.folder or here), here)
+    before, notes = _as_written(robot, move.old), list[str]()
+    document = _parse_source(robot, move.old, notes)
+    masses = _new_masses(robot, values, before, wanted, notes)
+    every = {link.name: link.parameters for link in before.links if link.in_file} | masses
+    if document is None or wanted != robot.source.format:
+        original = document and document.children()[0]
+        document, losses = convert(robot.name, before.links, original, wanted, move)
+        notes += losses
+        masses = {name: parameters for name, parameters in every.items() if parameters[0]}
+        before = before._replace(gravity=Description._field_defaults["gravity"])
+    elif move.old != move.new:
+        (urdf.move_urdf if wanted == "urdf" else mjcf.move_mjcf)(document.children()[0], move)
+    (root,) = document.children()
+    if wanted == "mjcf" and (released := mjcf.release_masses(root, masses)):
+        masses = every
+        notes.append(
+            f"Switched off {listing(released)} in <compiler>, which would overrule the new masses; "
+            "every body now has its own <inertial>."
+        )
+    rewrite = urdf.rewrite_urdf if wanted == "urdf" else mjcf.rewrite_mjcf
+    rewrite(root, masses, share_drives(robot, values))
+    if not np.array_equal(robot.gravity, before.gravity):
+        notes.append(_record_gravity(root, robot.gravity))
+    notes += _missing_meshes(root, here)
+    old = {link.name: link.parameters[0] for link in before.links}
+    changes = {name: (float(old[name]), float(x[0])) for name, x in every.items() if x[0]}
+    return Rendering(str(document), changes, notes)
+
+
+def _as_written(robot: Robot, folder: Path) -> Description:
+    """Return what the source holds, before joints were locked and tools or frames added."""
+    source = robot.source
+    if source.text is None:
+        return Description(robot.name, robot.links, source)
+    if source.format == "urdf":
+        return Description(robot.name, in_tree_order(read_urdf(parse_xml(source.text))), source)
+    return read_model(compile_mjcf(folder / "_", source.text), source)
+
+
+def _parse_source(robot: Robot, folder: Path, notes: list[str]) -> Node | None:
+    """Return the source's document, in which every body has an element of its own."""
+    if robot.source.text is None:
+        return None
+    document = Node.parse(robot.source.text)
+    generators = sorted({node.tag for node in document.descendants(*mjcf.GENERATORS)})
+    if robot.source.format == "urdf" or not generators:
+        return document
+    notes.append(
+        f"MuJoCo wrote out the bodies of {listing(f'<{tag}>' for tag in generators)}, which "
+        "drops comments and rounds the file's own numbers to six digits."
+    )
+    try:
+        spec = mujoco.MjSpec.from_string(robot.source.text)
+        spec.modelfiledir = str(folder)
+        return Node.parse(spec.to_xml())
+    except (ValueError, mujoco.FatalError) as error:
+        raise MotoriumError(f"MuJoCo cannot write out {robot.name}: {error}") from None
+
+
+def _new_masses(
+    robot: Robot, values: Values, before: Description, wanted: str, notes: list[str]
+) -> dict[str, Array]:
+    """Return the parameters of each link that changes: those that move, and the impossible."""
+    masses = share_bodies(robot, values.parameters)
+    is_own_mjcf = wanted == robot.source.format == "mjcf" and robot.source.text is not None
+    weighted = {link.parent for link in before.links if link.parameters[0] and not link.joint}
+    mended = []
+    for link in () if is_own_mjcf else before.links:
+        moves = link.joint is not None and link.name not in weighted
+        possible = mend(masses.get(link.name, link.parameters), moves)
+        if link.name not in masses and possible is not link.parameters:
+            masses[link.name] = possible
+            mended += [link.name] * link.in_file
+    if mended:
+        notes.append(
+            f"The data says nothing of {listing(mended)}, but MuJoCo would refuse the file's "
+            "inertia there, so the nearest possible one is written."
+        )
+    return masses
+
+
+def _record_gravity(root: Node, gravity: Array) -> str:
+    vector = f"({listing(f'{x + 0.0:.6g}' for x in gravity)})"
+    if root.tag == "robot":
+        return f"URDF cannot hold the gravity {vector}; give it to whatever loads the file."
+    mjcf.set_gravity(root, gravity)
+    return f"Gravity is set to {vector}, as in the fit; Pinocchio does not read it."
+
+
+def _missing_meshes(root: Node, folder: Path) -> list[str]:
+    """Return a note on the meshes without which MuJoCo will not load the file."""
+    if root.tag == "robot":
+        names = [
+            x.get("filename") for c in root.descendants("collision") for x in c.descendants("mesh")
+        ]
+        folder = folder / "".join(x.get("meshdir") for x in root.descendants("compiler"))
+    else:
+        names = [x.get("file") for x in root.descendants("mesh")]
+        folder = folder / mjcf.asset_folder(root, "meshdir")
+    missing = [name for name in names if name and not (folder / name).is_file()]
+    if not missing:
+        return []
+    remedy = "; it reads no package:// path, so export to .xml for it" * (root.tag == "robot")
+    return [f"MuJoCo will not find {len(missing)} of the meshes, such as {missing[0]}{remedy}."]

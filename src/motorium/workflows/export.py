@@ -1,0 +1,168 @@
+"""Handing a fitted model back as a robot file."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from motorium.core.arrays import Array
+from motorium.core.errors import MotoriumError, listing
+from motorium.core.files import PathLike, atomic_write
+from motorium.dynamics.model import Dynamics
+from motorium.dynamics.plain import fit_plain, plain_torque
+from motorium.robot.export.render import format_of, render
+from motorium.robot.export.values import Values
+from motorium.robot.robot import Robot
+
+# How far the file's torque may be from what was meant, as a share of the largest torque.
+_READ_BACK = 1e-4
+
+
+@dataclass(frozen=True)
+class ExportedJoint:
+    """A joint's drive as the file gives it, and RMS errors on the model's examples [N m or N].
+
+    Attributes:
+        friction: Coulomb friction [N m or N].
+        damping: viscous friction [N m s/rad or N s/m].
+        rotor_inertia: as felt at the joint [kg m^2 or kg]; in a URDF, what the links do not hold.
+        model_error: of the full model.
+        file_error: of the file.
+        file_error_without_rotor: of the file in a program that ignores rotor inertia.
+    """
+
+    name: str
+    friction: float
+    damping: float
+    rotor_inertia: float
+    model_error: float
+    file_error: float
+    file_error_without_rotor: float
+
+
+@dataclass(frozen=True)
+class ExportedLink:
+    """A link's mass [kg] in the original file and in the new one."""
+
+    name: str
+    mass_before: float
+    mass_after: float
+
+
+@dataclass(frozen=True)
+class Export:
+    """What was written. `dataclasses.asdict` of it is ready for JSON.
+
+    Attributes:
+        format: "urdf" or "mjcf".
+        model_error, file_error, file_error_without_rotor: the joints' errors, as one RMS each.
+        notes: what was lost or could not be written, and how to load the file.
+    """
+
+    path: str
+    format: str
+    model_error: float
+    file_error: float
+    file_error_without_rotor: float
+    joints: tuple[ExportedJoint, ...]
+    links: tuple[ExportedLink, ...]
+    notes: tuple[str, ...]
+
+
+def export(model: Dynamics, path: PathLike) -> Export:
+    """Write the model's robot to a .urdf, .xml or .mjcf file, and return what that costs.
+
+    Bodies, friction, damping and rotor inertia are fitted anew, all physically possible. The file
+    is loaded again before it replaces anything, and the errors are those of what was loaded.
+    """
+    robot, target = _robot_of(model), Path(path)
+    kind, examples = format_of(target), model.examples
+    values = fit_plain(model, robot, portable=kind == "urdf")
+    rendering = render(robot, values, target)
+    with atomic_write(target) as file:
+        file.write(rendering.text.encode())
+        loaded = _load_again(rendering.text, Path(file.name).with_suffix(".xml"), robot)
+        written = Values.of(loaded)
+        torque = plain_torque(loaded, written, examples)
+        springs = (robot.stiffness - loaded.stiffness) * (examples.q - robot.rest)
+        _require_same(torque + springs, plain_torque(robot, values, examples), robot)
+    bare = plain_torque(loaded, written._replace(armature=0 * written.armature), examples)
+    squares = (np.array([model.predict(examples).mean, torque, bare]) - examples.tau) ** 2
+    columns = np.vstack([*written[1:], np.sqrt(squares.mean(axis=1))]).T.tolist()
+    overall = np.sqrt(squares.mean(axis=(1, 2))).tolist()
+    return Export(
+        path=str(path),
+        format=kind,
+        model_error=overall[0],
+        file_error=overall[1],
+        file_error_without_rotor=overall[2],
+        joints=tuple(ExportedJoint(n, *x) for n, x in zip(robot.joint_names, columns, strict=True)),
+        links=tuple(ExportedLink(name, *masses) for name, masses in rendering.masses.items()),
+        notes=(*_notes(model, robot, kind), *rendering.notes),
+    )
+
+
+def _robot_of(model: Dynamics) -> Robot:
+    if not isinstance(model, Dynamics):
+        raise MotoriumError(f"only one dynamics model can be exported, got {type(model).__name__}")
+    if model.nominal is None:
+        raise MotoriumError(
+            "this model was fitted without a robot, so it has no links to write; "
+            "fit it again with a URDF or MJCF (robot= or --robot)"
+        )
+    return model.nominal
+
+
+def _load_again(text: str, trial: Path, robot: Robot) -> Robot:
+    """Return the robot in `text`, set up like `robot`. MuJoCo needs a file named *.xml."""
+    try:
+        trial.write_bytes(text.encode())
+        # A locked joint that is written as fixed is not there to be named, and stands at zero.
+        locked = {name: x for name, x in robot.locked.items() if x and robot.source.text}
+        return Robot.load(trial, joints=robot.joint_names, locked=locked, gravity=robot.gravity)
+    except MotoriumError as error:
+        cause = str(error).removeprefix(f"cannot load {trial}: ")
+        raise MotoriumError(f"nothing was written, as the file would not load: {cause}") from None
+    finally:
+        trial.unlink(missing_ok=True)
+
+
+def _require_same(found: Array, meant: Array, robot: Robot) -> None:
+    wrong = np.abs(found - meant).max(axis=0) > _READ_BACK * np.abs(meant).max()
+    if wrong.any():
+        raise MotoriumError(
+            f"nothing was written, as something in {robot.name}'s file overrules the new values at "
+            f"{listing(np.array(robot.joint_names)[wrong])}; export to the other format"
+        )
+
+
+def _notes(model: Dynamics, robot: Robot, kind: str) -> list[str]:
+    notes = [
+        "A robot file cannot hold friction's memory, its growth with load, its curve in velocity, "
+        "torque offsets, ripple or the learned residual. The examples are single states, on which "
+        "the full model cannot use that memory either, so along a motion it leads by more."
+    ]
+    if kind == "urdf":
+        notes.append(
+            "URDF has no standard rotor inertia, so the links hold as much of it as they can and "
+            "are larger in inertia than the real ones. The rest is in <dynamics armature>, which "
+            "MuJoCo and Pinocchio ignore. MJCF keeps the two apart."
+        )
+    shared = model.equation.to_motors[np.count_nonzero(model.equation.to_motors, axis=1) > 1]
+    if len(shared):
+        notes.append(
+            f"The drives of {listing(np.array(robot.joint_names)[shared.any(axis=0)])} are "
+            "coupled, but the file gives each joint friction and rotor inertia of its own."
+        )
+    if robot.tool is not None:
+        notes.append(
+            f"The file includes the {robot.tool.mass:g} kg tool at {robot.tool.frame}; "
+            "load it without tool=, or that counts twice."
+        )
+    if robot.locked:
+        held = listing(f"{name} = {x:g}" for name, x in robot.locked.items())
+        notes.append(
+            f"The fit had joints locked ({held}). Their drives are as they were, and of the links "
+            "on either side only the sum at that position is identified."
+        )
+    return notes
