@@ -24,6 +24,7 @@ LOCAL_MODELS = ("ridge", "pls")
 # Before its one pass, `fit` finds out which inputs matter from trial runs on a sample of the rows.
 N_TRIALS = 2
 TRIAL_ROWS = 2000
+N_PROBES = 256
 
 
 class LWPR:
@@ -86,7 +87,7 @@ class LWPR:
                 f"not {n_in} and {n_out}"
             )
         self.predict(np.zeros(n_in))
-        self.update(np.zeros(n_in), np.zeros(n_out), 0.0)
+        self.update(np.zeros(n_in), np.zeros(n_out), weight=0.0)
         return self
 
     def fit(self, X: ArrayLike, Y: ArrayLike, weights: ArrayLike | None = None) -> Self:
@@ -113,7 +114,7 @@ class LWPR:
         for _ in range(N_TRIALS):
             order = rng.permutation(rows)[:TRIAL_ROWS]
             kernels.update_rows(packed, x[order], y[order], w[order])
-            kernels.end_trial(packed)
+            kernels.end_trial(packed, x[order[:N_PROBES]])
         order = rng.permutation(rows)
         kernels.update_rows(packed, x[order], y[order], w[order])
         packed[Head.FITTING] = packed[Head.DISORDER] = 0.0

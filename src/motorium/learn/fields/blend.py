@@ -3,20 +3,20 @@
 import math
 
 from motorium.core.arrays import Array
-from motorium.core.jit import inlined
+from motorium.learn.fields.compact import inlined
 from motorium.learn.fields.lanes import (
     LANES,
     clear,
     load,
     minimum,
     multiply_add,
+    padded,
     row_times_matrix,
     store,
 )
 from motorium.learn.fields.layout import Column, Fields, Head, Slot
-from motorium.learn.fields.survey import output_variance
 
-RELATIVE_CUTOFF = 0.08
+RELATIVE_CUTOFF = 0.1
 """A field is active above this fraction of the largest activation, so only a few ever are."""
 
 LEAST_CUTOFF = 1e-6
@@ -47,7 +47,7 @@ def _scan(f: Fields, x: Array) -> float:
             total = multiply_add(multiply_add(offset, load(f.metrics, at), 0.0), offset, total)
         store(f.distances, first, multiply_add(total, f.head[Head.SHARPNESS], 0.0))
     f.distances[0] = math.inf
-    for k in range(end, end + -end % LANES):
+    for k in range(end, padded(end)):
         f.distances[k] = math.inf
 
     least = load(f.distances, 0)
@@ -122,7 +122,7 @@ def blend(f: Fields, x: Array, mean: Array, variance: Array) -> tuple[int, float
             own = noise * (1.0 + f.active[slot, Slot.LEVERAGE])
             spread += f.active[slot, Slot.SHARE] * (own + (f.products[slot, column] - centre) ** 2)
         mean[o] = centre
-        variance[o] = spread * f.outputs[Column.STRETCH, o] + ignorance * output_variance(f, o)
+        variance[o] = spread * f.outputs[Column.STRETCH, o] + ignorance * f.outputs[Column.UNIT, o]
     return count, nearest
 
 

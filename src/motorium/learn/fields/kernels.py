@@ -1,19 +1,26 @@
 """The compiled entry points. Other kernels may call `predict_one` and `update_one`.
 
-`packed` is `LWPR.packed`. The kernels allocate nothing and check no shapes: `x` must be (n_in,), and
-`y`, `mean` and `variance` (n_out,). They work in space inside `packed`, so two calls on one learner
-must not overlap; a caller that holds the interpreter lock ensures that.
+`packed` is `LWPR.packed`. The kernels allocate nothing and check no shapes: `x` must be (n_in,)
+and `y`, `mean` and `variance` (n_out,). They work in space inside `packed`, so two calls on one
+learner must not overlap; a caller that holds the interpreter lock ensures that.
 """
 
 import math
 
 from motorium.core.arrays import Array
-from motorium.core.jit import inlined, kernel
 from motorium.learn.fields.blend import blend, differentiate, evaluate
-from motorium.learn.fields.layout import N_LANDMARKS, Column, Fields, Head, Slot, Tally, unpack
-from motorium.learn.fields.local import learn, reopen
+from motorium.learn.fields.compact import inlined, kernel
+from motorium.learn.fields.layout import Column, Fields, Head, Slot, Tally, unpack
+from motorium.learn.fields.local import MATURE, learn, reopen
 from motorium.learn.fields.population import make_room, place, prune, tend
-from motorium.learn.fields.survey import measure_bend, measure_spacing, rate_inputs, survey, uniform
+from motorium.learn.fields.survey import (
+    is_due,
+    measure_bend,
+    measure_spacing,
+    rate_inputs,
+    survey,
+    uniform,
+)
 from motorium.learn.fields.watch import calibrate, detect_change, reconsider_start, tame
 
 LARGEST = 1e50
@@ -22,11 +29,8 @@ LARGEST = 1e50
 BIRTH = 0.2
 """A sample that activates no field this much starts a new one."""
 
-WILD_WEIGHT = 0.01
-"""What is left of the weight of a wild target. If such targets recur, they are still learned."""
-
-TEND_EVERY = 2.0
-"""A stream tends one field for this many samples."""
+WILD_TRUST = 0.01
+"""The weight of a wild target for a young field, which cannot yet tell a large error."""
 
 
 @inlined
@@ -55,7 +59,9 @@ def _add_field(f: Fields, x: Array, y: Array, count: int) -> int:
 
 
 @inlined
-def _train(f: Fields, x: Array, y: Array, weight: float, first: int, count: int) -> None:
+def _train(
+    f: Fields, x: Array, y: Array, weight: float, trust: float, first: int, count: int
+) -> None:
     """Train the fields in the slots from `first` to `count`.
 
     A smooth stream goes mostly to the most active field, and spares those of other motions.
@@ -70,7 +76,7 @@ def _train(f: Fields, x: Array, y: Array, weight: float, first: int, count: int)
             if f.tallies[k, Tally.LAST_USED] < f.head[Head.CHANGED_AT]:
                 reopen(f, k)
                 evaluate(f, x, slot)
-        learn(f, slot, y, weight * w)
+        learn(f, slot, y, weight * w * (1.0 if f.tallies[k, Tally.WEIGHT] > MATURE else trust))
 
 
 @kernel
@@ -98,32 +104,34 @@ def update_one(packed: Array, x: Array, y: Array, weight: float) -> bool:
     calibrate(f, y, weight)
     if not head[Head.FITTING]:
         detect_change(f, count, y, weight)
+    head[Head.N_SAMPLES] += 1.0
     survey(f, weight)
 
-    if wild_y:
-        weight *= WILD_WEIGHT
+    trust = WILD_TRUST if wild_y else 1.0
     uncovered = nearest > -2.0 * math.log(BIRTH)
-    if head[Head.N_SAMPLES] == 1.0 or (uncovered and uniform(f) < weight):
+    if head[Head.N_SAMPLES] == 1.0 or (uncovered and uniform(f) < weight * trust):
         count = _add_field(f, x, target, count)
-    _train(f, x, target, weight, 1 if wild_x else 0, count)  # A wild input would tilt field 0.
+    _train(f, x, target, weight, trust, 1 if wild_x else 0, count)  # Wild x would tilt field 0.
 
     prune(f, count)
-    if not head[Head.FITTING] and head[Head.N_SAMPLES] % TEND_EVERY == 0.0:
+    if not head[Head.FITTING] and is_due(f):
         tend(f)
     reconsider_start(f)
     return True
 
 
 @kernel
-def end_trial(packed: Array) -> None:
-    """Rate the inputs by the fields that a trial run has made, and drop those fields."""
+def end_trial(packed: Array, probes: Array) -> None:
+    """Rate the inputs by the fields that a trial run has made, and drop those fields.
+
+    The spacing that suits the new rating is measured on the inputs `probes`.
+    """
     f = unpack(packed)
     for k in range(1, int(f.head[Head.N_FIELDS]) + 1):
         measure_bend(f, k)
     rate_inputs(f)
-    if f.head[Head.N_SAMPLES]:
-        for turn in range(4 * N_LANDMARKS):
-            measure_spacing(f, turn)
+    for i in range(len(probes)):
+        measure_spacing(f, probes[i], i + 1)
     f.head[Head.N_FIELDS], f.head[Head.SHARPNESS] = 0.0, 1.0
 
 

@@ -3,16 +3,20 @@
 The vectors are LLVM's portable ones, which it splits to suit the processor.
 """
 
+import math
 from typing import Any
 
 from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic, models, register_model
+from numba import extending, types
+from numba.core.cgutils import unpack_tuple
+from numba.extending import models, overload, register_model
 
 from motorium.core.arrays import Array
-from motorium.core.jit import inlined
+from motorium.learn.fields.compact import inlined
 
 LANES = 8
+
+intrinsic: Any = extending.intrinsic  # Its annotation counts the typing context as an argument.
 
 _VECTOR = ir.VectorType(ir.DoubleType(), LANES)
 _INDICES = ir.VectorType(ir.IntType(32), LANES)
@@ -83,6 +87,52 @@ def minimum(_: Any, a: Any, b: Any) -> Any:
         return builder.select(builder.fcmp_ordered("<", *args), *args)
 
     return _LANES(a, b), build
+
+
+@intrinsic
+def _view(_: Any, array: Any, start: Any, shape: Any) -> Any:
+    view_type = types.Array(types.float64, len(shape), "C")
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        whole = context.make_array(array)(context, builder, args[0])
+        view, sizes = (
+            context.make_array(view_type)(context, builder),
+            unpack_tuple(builder, args[2]),
+        )
+        strides = [whole.itemsize]
+        for size in sizes[:0:-1]:
+            strides.insert(0, builder.mul(strides[0], size))
+        data = builder.gep(whole.data, [args[1]])
+        context.populate_array(
+            view, data=data, shape=sizes, strides=strides, itemsize=whole.itemsize, meminfo=None
+        )
+        return view._getvalue()
+
+    return view_type(array, types.intp, types.UniTuple(types.intp, len(shape))), build
+
+
+@inlined
+def padded(size: int) -> int:
+    """Return `size` rounded up to whole lanes."""
+    return (size + LANES - 1) // LANES * LANES
+
+
+def cut(array: Array, start: int, shape: tuple[int, ...]) -> tuple[Array, int]:
+    """Return a view of a flat array from `start`, and the start of the first lanes after it.
+
+    In a kernel this is a few additions, where `reshape` would call into a library.
+    """
+    size = math.prod(shape)
+    return array[start : start + size].reshape(shape), start + padded(size)
+
+
+@overload(cut, jit_options={"forceinline": True, "_nrt": False})  # type: ignore[typeddict-unknown-key]
+def _compile_cut(array: Any, start: Any, shape: Any) -> Any:
+    def compiled(array: Any, start: Any, shape: Any) -> Any:
+        view = _view(array, start, shape)
+        return view, start + padded(view.size)
+
+    return compiled
 
 
 @inlined

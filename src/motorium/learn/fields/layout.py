@@ -7,13 +7,13 @@ prediction z B, and learning a sample adds one outer product.
 Field 0 is active everywhere: it is the global linear model. The local fields are 1 to N_FIELDS.
 """
 
+import math
 from enum import IntEnum
 from typing import Any, NamedTuple
 
-from numba.extending import register_jitable
-
 from motorium.core.arrays import Array
-from motorium.learn.fields.lanes import LANES
+from motorium.learn.fields.compact import inlined
+from motorium.learn.fields.lanes import LANES, cut, padded
 
 
 class Head(IntEnum):
@@ -34,7 +34,8 @@ class Head(IntEnum):
     WILD_RUN = 12  # how many samples in a row were wild
     SURPRISE = 13  # the evidence that the function has changed
     CHANGED_AT = 14  # the sample at which it last did
-    FITTING = 15  # 1 while the samples are a shuffled batch, in which nothing drifts
+    N_SURVEYED = 15  # samples since the survey last started afresh
+    FITTING = 16  # 1 while the samples are a shuffled batch, in which nothing drifts
 
 
 class Column(IntEnum):
@@ -56,6 +57,7 @@ class Column(IntEnum):
     PREDICTED_VARIANCE = 5
     EARLY_LOW = 6
     EARLY_HIGH = 7
+    UNIT = 8  # of squared error: the variance or, for a constant output, its square or 1
 
 
 class Tally(IntEnum):
@@ -75,11 +77,8 @@ class Slot(IntEnum):
     SHARE = 3  # of the blend
 
 
-HEAD_SIZE = len(Head)
+HEAD_SIZE = padded(len(Head))
 N_LANDMARKS = 64
-
-# These run as plain Python when Python calls them, so handling a learner's state compiles nothing.
-_shared = register_jitable(forceinline=True, _nrt=False, error_model="numpy")
 
 
 class Fields(NamedTuple):
@@ -87,7 +86,7 @@ class Fields(NamedTuple):
 
     head: Array
     inputs: Array  # (9, d)
-    outputs: Array  # (8, m)
+    outputs: Array  # (9, m)
     scatter: Array  # (d, padded d), the weighted sum of outer products of centred inputs
     landmarks: Array  # (d, N_LANDMARKS), a uniform sample of past inputs
 
@@ -98,7 +97,7 @@ class Fields(NamedTuple):
     noise: Array  # (fields, 2 m): each output's error variance, now and before the present visit
     priors: Array  # (fields, d), the precision with which each slope is held back
     anchors: Array  # (fields, d), the usual metric when the field was last tended
-    projections: Array  # (fields, size), the statistics of partial least squares
+    projections: Array  # (fields, rows, d + 2), the statistics of partial least squares
 
     distances: Array  # (fields,), squared, each in its field's metric
     active: Array  # (fields, 4), a row for each active field
@@ -107,62 +106,48 @@ class Fields(NamedTuple):
     spare: Array  # (2, width)
 
 
-@_shared
-def _padded(size: int) -> int:
-    return (size + LANES - 1) // LANES * LANES
-
-
-@_shared
+@inlined
 def _shapes(head: Array) -> tuple[Any, ...]:
-    """Return the rows and columns of each part after the head, in the order of `Fields`."""
+    """Return the shape of each part after the head, in the order of `Fields`."""
     d, m, capacity, n_projections = int(head[0]), int(head[1]), int(head[2]), int(head[3])
-    fields, width = _padded(capacity + 1), _padded(d + 1 + m)
-    projections = (2 + m * (1 + 2 * n_projections)) * (d + 2) if n_projections else 0
+    fields, width = padded(capacity + 1), padded(d + 1 + m)
+    tiles, rows = (fields // LANES, d, LANES), 2 + m * (1 + 2 * n_projections)
     return (
-        (9, d), (8, m), (d, _padded(d)), (d, N_LANDMARKS),
-        (fields, d), (fields, d), (fields, (d + 1) * width), (fields, 3), (fields, 2 * m),
-        (fields, d), (fields, d), (fields, projections),
-        (1, fields), (fields, 4), (fields, d + 1), (fields, width), (2, width),
+        (9, d), (9, m), (d, padded(d)), (d, N_LANDMARKS),
+        tiles, tiles, (fields, d + 1, width), (fields, 3), (fields, 2 * m),
+        (fields, d), (fields, d), (fields, rows if n_projections else 0, d + 2),
+        (fields,), (fields, 4), (fields, d + 1), (fields, width), (2, width),
     )  # fmt: skip
 
 
-@_shared
-def _cut(packed: Array, start: int, shape: tuple[int, int]) -> tuple[Array, int]:
-    size = shape[0] * shape[1]
-    return packed[start : start + size].reshape(shape), start + _padded(size)
-
-
-@_shared
+@inlined
 def unpack(packed: Array) -> Fields:
     """Return the named parts of a packed learner, which share its memory."""
     shapes = _shapes(packed)
-    inputs, at = _cut(packed, HEAD_SIZE, shapes[0])
-    outputs, at = _cut(packed, at, shapes[1])
-    scatter, at = _cut(packed, at, shapes[2])
-    landmarks, at = _cut(packed, at, shapes[3])
-    centres, at = _cut(packed, at, shapes[4])
-    metrics, at = _cut(packed, at, shapes[5])
-    models, at = _cut(packed, at, shapes[6])
-    tallies, at = _cut(packed, at, shapes[7])
-    noise, at = _cut(packed, at, shapes[8])
-    priors, at = _cut(packed, at, shapes[9])
-    anchors, at = _cut(packed, at, shapes[10])
-    projections, at = _cut(packed, at, shapes[11])
-    distances, at = _cut(packed, at, shapes[12])
-    active, at = _cut(packed, at, shapes[13])
-    offsets, at = _cut(packed, at, shapes[14])
-    products, at = _cut(packed, at, shapes[15])
-    spare, at = _cut(packed, at, shapes[16])
-    fields, d = priors.shape
-    tiles = fields // LANES, d, LANES
+    inputs, at = cut(packed, HEAD_SIZE, shapes[0])
+    outputs, at = cut(packed, at, shapes[1])
+    scatter, at = cut(packed, at, shapes[2])
+    landmarks, at = cut(packed, at, shapes[3])
+    centres, at = cut(packed, at, shapes[4])
+    metrics, at = cut(packed, at, shapes[5])
+    models, at = cut(packed, at, shapes[6])
+    tallies, at = cut(packed, at, shapes[7])
+    noise, at = cut(packed, at, shapes[8])
+    priors, at = cut(packed, at, shapes[9])
+    anchors, at = cut(packed, at, shapes[10])
+    projections, at = cut(packed, at, shapes[11])
+    distances, at = cut(packed, at, shapes[12])
+    active, at = cut(packed, at, shapes[13])
+    offsets, at = cut(packed, at, shapes[14])
+    products, at = cut(packed, at, shapes[15])
+    spare, at = cut(packed, at, shapes[16])
     return Fields(
         packed[:HEAD_SIZE], inputs, outputs, scatter, landmarks,
-        centres.reshape(tiles), metrics.reshape(tiles),
-        models.reshape(fields, d + 1, spare.shape[1]), tallies, noise, priors, anchors, projections,
-        distances[0], active, offsets, products, spare,
+        centres, metrics, models, tallies, noise, priors, anchors, projections,
+        distances, active, offsets, products, spare,
     )  # fmt: skip
 
 
 def packed_size(head: Array) -> int:
     """Return the length of the packed learner that starts with `head`."""
-    return HEAD_SIZE + sum(_padded(rows * columns) for rows, columns in _shapes(head))
+    return HEAD_SIZE + sum(padded(math.prod(shape)) for shape in _shapes(head))

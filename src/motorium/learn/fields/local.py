@@ -3,11 +3,10 @@
 import math
 
 from motorium.core.arrays import Array
-from motorium.core.jit import inlined
-from motorium.learn.fields.lanes import LANES, add_outer, clear
+from motorium.learn.fields.compact import inlined
+from motorium.learn.fields.lanes import LANES, add_outer, clear, load, multiply_add, store
 from motorium.learn.fields.layout import Column, Fields, Head, Slot, Tally
 from motorium.learn.fields.pls import project
-from motorium.learn.fields.survey import output_variance
 
 SLOPE_PRIOR = 30.0
 """Prior variance of a field's slope, in error variances per input variance."""
@@ -29,6 +28,9 @@ SMALL_ERROR = 1e-3
 
 NOISE_MEMORY = 50.0
 """The weight of samples over which a field averages its error variance."""
+
+UNKNOWN_NOISE = 1e150
+"""Stands for the error variance before a first visit, so that nothing in it is a surprise."""
 
 MATURE = 5.0
 """The weight of samples from which a field's errors can shape its metric."""
@@ -73,14 +75,17 @@ def restrain_slopes(f: Fields, k: int, slack: float) -> None:
 @inlined
 def reopen(f: Fields, k: int) -> None:
     """Make field `k` forget its evidence, keeping its linear model only as a first guess."""
-    d = f.priors.shape[1]
+    d, m = f.priors.shape[1], f.outputs.shape[1]
     for i in range(d + 1):
         clear(f.models[k, i, : d + 1])
     f.models[k, d, d] = OFFSET_PRIOR
     f.tallies[k, Tally.WEIGHT] = f.tallies[k, Tally.MEAN_ERROR] = 0.0
     f.tallies[k, Tally.LAST_USED] = f.head[Head.N_SAMPLES]
+    for o in range(m):
+        f.noise[k, m + o] = UNKNOWN_NOISE
     clear(f.priors[k])
-    clear(f.projections[k])
+    for row in f.projections[k]:
+        clear(row)
     restrain_slopes(f, k, 2.0)
 
 
@@ -99,7 +104,7 @@ def _adapt_metric(f: Fields, k: int, z: Array, excess: float, w: float) -> None:
 
 @inlined
 def learn(f: Fields, slot: int, y: Array, w: float) -> None:
-    """Train the active field in `slot` on the target `y`, with weight `w`, by recursive least squares."""
+    """Train the field in `slot` on the target `y`, weighted `w`: recursive least squares."""
     k, leverage = int(f.active[slot, Slot.FIELD]), f.active[slot, Slot.LEVERAGE]
     z, product, tally, step = f.offsets[slot], f.products[slot], f.tallies[k], f.spare[0]
     n, m = len(z), len(y)
@@ -108,15 +113,18 @@ def learn(f: Fields, slot: int, y: Array, w: float) -> None:
     gained = w - lost / leverage
     tally[Tally.WEIGHT] += w - lost * tally[Tally.WEIGHT]
     tally[Tally.LAST_USED] = f.head[Head.N_SAMPLES]
-    for j in range(len(step)):
-        step[j] = -product[j] * gained / (1.0 + gained * leverage)
+    shrink, gain = -gained / (1.0 + gained * leverage), w / (1.0 + w * leverage)
+    for j in range(0, len(step), LANES):
+        store(step, j, multiply_add(load(product, j), shrink, 0.0))
 
     error, noise_rate = 0.0, w / (min(tally[Tally.WEIGHT], NOISE_MEMORY + w) + 1.0)
     for o in range(m):
-        scale = output_variance(f, o)
-        limit = CLIP * math.sqrt((f.noise[k, o] + SMALL_ERROR * scale) * (1.0 + leverage))
-        miss = min(max(y[o] - product[n + o], -limit), limit)
-        step[n + o] = miss * w / (1.0 + w * leverage)
+        scale = f.outputs[Column.UNIT, o]
+        miss = y[o] - product[n + o]
+        most = CLIP**2 * (f.noise[k, o] + SMALL_ERROR * scale) * (1.0 + leverage)
+        if miss**2 > most:
+            miss = math.copysign(math.sqrt(most), miss)
+        step[n + o] = miss * gain
         if k and f.head[Head.N_PROJECTIONS]:
             step[n + o] = 0.0
             project(f, k, o, z, product[n + o] + miss, w)

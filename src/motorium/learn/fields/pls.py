@@ -1,8 +1,8 @@
 """The classic local model: incremental partial least squares, one set of projections per output.
 
 It follows Vijayakumar, D'Souza and Schaal, "Incremental Online Learning in High Dimensions", on
-standardised inputs and on what the field's first guess leaves unexplained. After each sample the
-projections are collapsed into the field's slopes, so prediction is the same as for ridge.
+inputs scaled to the field and on what the field's first guess leaves unexplained. After each
+sample the projections are collapsed into the field's slopes, so prediction is as for ridge.
 
 A field's statistics are rows of d + 2 numbers, a vector and up to two scalars:
 
@@ -16,17 +16,14 @@ where x and e are what earlier projections leave of input and residual, and s = 
 import math
 
 from motorium.core.arrays import Array
-from motorium.core.jit import inlined
+from motorium.learn.fields.compact import inlined
 from motorium.learn.fields.lanes import clear
 from motorium.learn.fields.layout import Column, Fields, Head
 
 MOST_PROJECTIONS = 8
 
-DAMPING = 0.03
+DAMPING = 3.0
 """Added to each sum of s s, so that a projection with few samples stays quiet."""
-
-WORTHWHILE = 1.0
-"""A projection is used if it brings the error, measured before learning, below this fraction."""
 
 
 @inlined
@@ -63,10 +60,13 @@ def _train(rows: Array, x: Array, error: float, w: float) -> None:
 
 @inlined
 def _collapse(rows: Array, slopes: Array) -> None:
-    """Fill `slopes` with the linear map that the worthwhile projections in `rows` make."""
+    """Fill `slopes` with the linear map of the projections in `rows`, as far as they help.
+
+    Their errors were measured before learning, so they stand in for cross-validation.
+    """
     d, last = rows.shape[1] - 2, 0
     for r in range(2, len(rows), 2):
-        if rows[r + 1, d] < WORTHWHILE * rows[last + 1, d]:
+        if rows[r + 1, d] < rows[last + 1, d]:
             last = r
     clear(slopes)
     for r in range(last, -1, -2):
@@ -81,23 +81,25 @@ def _collapse(rows: Array, slopes: Array) -> None:
 def project(f: Fields, k: int, o: int, z: Array, target: float, w: float) -> None:
     """Train output `o` of field `k` on `target` at the offset `z`. Output 0 must come first."""
     d, height = len(z) - 1, 1 + 2 * int(f.head[Head.N_PROJECTIONS])
-    table = f.projections[k].reshape(2 + f.outputs.shape[1] * height, d + 2)
+    table = f.projections[k]
     mean, scale, guess = table[0], table[1], table[2 + o * height]
-    rows, model = table[3 + o * height : 2 + (o + 1) * height], f.models[k, :, d + 1 + o]
+    model, first = f.models[k, :, d + 1 + o], 3 + o * height
     if o == 0:
         mean[d] += w
         for j in range(d):
             mean[j] += (z[j] - mean[j]) * w / mean[d]
-            scale[j] = scale[j] or math.sqrt(f.inputs[Column.INVERSE_VARIANCE, j])
+            scale[j] = scale[j] or math.sqrt(f.anchors[k, j] + f.inputs[Column.INVERSE_VARIANCE, j])
     if mean[d] == w:
         for j in range(d + 1):
             guess[j] = model[j]
 
     residual = target - _dot(guess, z, d + 1)
     guess[d + 1] += (residual - guess[d + 1]) * w / mean[d]
-    work = f.spare[1]
+    work, n_varying = f.spare[1], 0
     for j in range(d):
         work[j] = (z[j] - mean[j]) * scale[j]
+        n_varying += scale[j] > 0.0
+    rows = table[first : first + min(height - 1, 2 * max(n_varying, 1))]
     _train(rows, work, residual - guess[d + 1], w)
 
     _collapse(rows, work)

@@ -3,12 +3,12 @@
 import math
 
 from motorium.core.arrays import Array
-from motorium.core.jit import inlined
 from motorium.learn.fields.blend import LEAST_CUTOFF
+from motorium.learn.fields.compact import inlined
 from motorium.learn.fields.lanes import LANES, copy
 from motorium.learn.fields.layout import Column, Fields, Head, Slot, Tally
 from motorium.learn.fields.local import reopen, restrain_slopes
-from motorium.learn.fields.survey import measure_bend, rate_inputs
+from motorium.learn.fields.survey import is_shuffled, measure_bend, rate_inputs
 
 PRUNING = 0.9
 """Of two fields that are both this active at one sample, the lighter is dropped."""
@@ -16,8 +16,11 @@ PRUNING = 0.9
 IDLE = 10.0
 """A field is idle once it has missed this many samples for each field in the budget."""
 
+REMOTE = 1e6
+"""A field at this squared distance is a speck, made before the data had shown their range."""
+
 UNUSED_SLACK = 30.0
-"""How loose the prior of a field may get while it is not in use. Tightening it changes the field."""
+"""How loose the prior of a field may get while it is unused. Tightening it changes the field."""
 
 SHORTEST_ROUND = 64.0
 """A round of upkeep takes at least this many turns, so that relevance rests on enough samples."""
@@ -25,7 +28,7 @@ SHORTEST_ROUND = 64.0
 
 @inlined
 def place(f: Fields, k: int, x: Array, value: Array) -> None:
-    """Start field `k` at `x`, predicting `value` there, with the global model's slopes and noise."""
+    """Start field `k` at `x`, predicting `value` there, with the global slopes and noise."""
     d, usual = len(x), f.inputs[Column.USUAL_METRIC]
     for j in range(d):
         f.centres[k // LANES, j, k % LANES] = x[j]
@@ -33,7 +36,7 @@ def place(f: Fields, k: int, x: Array, value: Array) -> None:
         copy(f.models[0, j], f.models[k, j])
     for o in range(len(value)):
         f.models[k, d, d + 1 + o] = value[o]
-        f.noise[k, o] = f.noise[k, len(value) + o] = f.noise[0, o]
+        f.noise[k, o] = f.noise[0, o]
     reopen(f, k)
 
 
@@ -41,22 +44,22 @@ def place(f: Fields, k: int, x: Array, value: Array) -> None:
 def make_room(f: Fields) -> int:
     """Return the place for a new field at the input just blended, or 0 if there is none.
 
-    Once the budget is spent, the lightest field that is idle and out of reach gives way. While
-    there is none, every field widens a little instead, until the budget covers the data.
+    Once the budget is spent, the farthest field that is idle or remote gives way. While there
+    is none, every field widens a little instead, until the budget covers the data.
     """
     count = int(f.head[Head.N_FIELDS])
     if count < f.head[Head.CAPACITY]:
         f.head[Head.N_FIELDS] += 1.0
         return count + 1
-    lightest, least = 0, math.inf
-    long_ago, reach = f.head[Head.N_SAMPLES] - IDLE * count, -2.0 * math.log(LEAST_CUTOFF)
+    farthest, most = 0, -2.0 * math.log(LEAST_CUTOFF)  # A nearer field may be active.
+    long_ago = f.head[Head.N_SAMPLES] - IDLE * count
     for k in range(1, count + 1):
-        spare = f.tallies[k, Tally.LAST_USED] < long_ago and f.distances[k] > reach
-        if spare and f.tallies[k, Tally.WEIGHT] < least:
-            lightest, least = k, f.tallies[k, Tally.WEIGHT]
+        distance = f.distances[k]
+        if distance > most and (distance > REMOTE or f.tallies[k, Tally.LAST_USED] < long_ago):
+            farthest, most = k, distance
     step = 1.0 - 0.5 / count
-    f.head[Head.SHARPNESS] = min(f.head[Head.SHARPNESS] * (1.0 / step if lightest else step), 1.0)
-    return lightest
+    f.head[Head.SHARPNESS] = min(f.head[Head.SHARPNESS] * (1.0 / step if farthest else step), 1.0)
+    return farthest
 
 
 @inlined
@@ -76,9 +79,10 @@ def prune(f: Fields, count: int) -> None:
     for tiles in (f.centres, f.metrics):
         for j in range(tiles.shape[1]):
             tiles[k // LANES, j, k % LANES] = tiles[last // LANES, j, last % LANES]
-    for i in range(f.models.shape[1]):
-        copy(f.models[last, i], f.models[k, i])
-    for rows in (f.tallies, f.noise, f.priors, f.anchors, f.projections):
+    for blocks in (f.models, f.projections):
+        for i in range(blocks.shape[1]):
+            copy(blocks[last, i], blocks[k, i])
+    for rows in (f.tallies, f.noise, f.priors, f.anchors):
         copy(rows[last], rows[k])
 
 
@@ -103,6 +107,6 @@ def tend(f: Fields) -> None:
         anchor = f.anchors[k, j]
         if anchor == 0.0:
             metric[j] = f.anchors[k, j] = usual[j]
-        elif usual[j] > 0.0 and f.head[Head.DISORDER] > 0.5:
+        elif usual[j] > 0.0 and is_shuffled(f):
             metric[j] *= usual[j] / anchor
             f.anchors[k, j] = usual[j]

@@ -40,7 +40,7 @@ def empty(input_scale: Array, n_out: int, capacity: int, n_projections: int, see
     packed = _allocate(head)
     f = unpack(packed)
     f.inputs[Column.GIVEN_VARIANCE] = input_scale**2
-    f.inputs[Column.RELEVANCE] = f.outputs[Column.STRETCH] = 1.0
+    f.inputs[Column.RELEVANCE] = f.outputs[Column.STRETCH] = f.outputs[Column.UNIT] = 1.0
     return packed
 
 
@@ -58,7 +58,7 @@ def parts_in_use(packed: Array) -> dict[str, Array]:
 def restore(parts: State) -> Array:
     """Return the packed learner with these `parts_in_use`, checked to be safe for the kernels."""
     head = as_finite("head", parts["head"], (HEAD_SIZE,))
-    counts = head[[*range(Head.TOTAL_WEIGHT), Head.RANDOM, Head.CURSOR]]
+    counts = head[[*range(Head.TOTAL_WEIGHT), Head.RANDOM, Head.CURSOR, Head.N_SURVEYED]]
     if not (
         np.all(head >= 0)
         and np.all((counts == np.floor(counts)) & (counts < 2**53))

@@ -8,7 +8,7 @@ random samples, the landmarks, lie. Each sample does a small, fixed part of the 
 import math
 
 from motorium.core.arrays import Array
-from motorium.core.jit import inlined
+from motorium.learn.fields.compact import inlined
 from motorium.learn.fields.lanes import (
     LANES,
     add_outer,
@@ -20,7 +20,7 @@ from motorium.learn.fields.lanes import (
 )
 from motorium.learn.fields.layout import N_LANDMARKS, Column, Fields, Head, Tally
 
-NEIGHBOUR_DISTANCE = 3.0
+NEIGHBOUR_DISTANCE = 2.7
 """The squared distance between neighbouring landmarks in the usual metric."""
 
 SAMPLES_PER_LANDMARK = 20.0
@@ -37,6 +37,11 @@ LEAST_RELEVANCE = 1e-4
 
 BEND_MEMORY = 0.7
 """What a stream keeps of the bends from one round of the fields to the next."""
+
+SETTLING = 1500.0
+"""With each this many samples, the pause between turns of slow work grows by one sample."""
+
+LONGEST_PAUSE = 8.0
 
 ROUNDING = 1e-12
 """An input whose spread is below this fraction of its value is constant."""
@@ -61,12 +66,16 @@ def varies(table: Array, j: int) -> bool:
 
 
 @inlined
-def output_variance(f: Fields, o: int) -> float:
-    """Return the variance of output `o`. While it is constant, its square or 1 stands in."""
-    if varies(f.outputs, o):
-        return f.outputs[Column.VARIANCE, o]
-    square = f.outputs[Column.MEAN, o] ** 2
-    return square if square > SMALLEST else 1.0
+def is_shuffled(f: Fields) -> bool:
+    """Return whether samples have lately been about as far from the last as from any other."""
+    return f.head[Head.DISORDER] > 0.5
+
+
+@inlined
+def is_due(f: Fields) -> bool:
+    """Return whether this sample does a turn of the slow work: all do at first, and then fewer."""
+    seen = int(f.head[Head.N_SURVEYED])
+    return seen % int(min(1.0 + seen / SETTLING, LONGEST_PAUSE)) == 0
 
 
 @inlined
@@ -84,27 +93,27 @@ def _n_landmarks(n_samples: int) -> int:
 
 
 @inlined
-def measure_spacing(f: Fields, turn: int) -> None:
-    """Average in the distance from one landmark, each in its turn, to its nearest neighbour."""
-    count = _n_landmarks(int(f.head[Head.N_SAMPLES]))
-    chosen, nearest, lanes = turn % count, math.inf, f.spare[0]
+def measure_spacing(f: Fields, x: Array, memory: int) -> None:
+    """Average in the distance from `x` to the nearest other landmark, over `memory` such turns."""
+    count = _n_landmarks(int(f.head[Head.N_SURVEYED]))
+    nearest, lanes = math.inf, f.spare[0]
     for first in range(0, count, LANES):
         total = multiply_add(0.0, 0.0, 0.0)
-        for j in range(len(f.landmarks)):
+        for j in range(len(x)):
             scale = f.inputs[Column.RELEVANCE, j] * f.inputs[Column.INVERSE_VARIANCE, j]
-            offset = multiply_add(-1.0, load(f.landmarks[j], first), f.landmarks[j, chosen])
+            offset = multiply_add(-1.0, load(f.landmarks, j * N_LANDMARKS + first), x[j])
             total = multiply_add(multiply_add(offset, scale, 0.0), offset, total)
         store(lanes, 0, total)
         for lane in range(min(LANES, count - first)):
             nearest = min(nearest, lanes[lane] if lanes[lane] > 0.0 else math.inf)
     if nearest < math.inf:
-        f.head[Head.SPACING] += (math.sqrt(nearest) - f.head[Head.SPACING]) / count
+        f.head[Head.SPACING] += (math.sqrt(nearest) - f.head[Head.SPACING]) / memory
 
 
 @inlined
 def _sample_landmark(f: Fields, x: Array, rate: float) -> None:
     """Keep `x` with the chance that leaves the landmarks a uniform sample."""
-    seen = int(f.head[Head.N_SAMPLES])
+    seen = int(f.head[Head.N_SURVEYED])
     count = _n_landmarks(seen)
     place = count - 1 if count > _n_landmarks(seen - 1) else int(min(uniform(f) / rate, count))
     if place < count:
@@ -116,7 +125,7 @@ def _sample_landmark(f: Fields, x: Array, rate: float) -> None:
 def survey(f: Fields, weight: float) -> None:
     """Take the latest tamed sample into the survey, and update the usual metric."""
     head, inputs, x, centred = f.head, f.inputs, f.inputs[Column.TAMED], f.spare[0]
-    head[Head.N_SAMPLES] += 1.0
+    head[Head.N_SURVEYED] += 1.0
     head[Head.TOTAL_WEIGHT] += weight
     rate = weight / head[Head.TOTAL_WEIGHT]
     clear(centred)
@@ -125,12 +134,23 @@ def survey(f: Fields, weight: float) -> None:
     add_outer(f.scatter, centred, centred)
     _track(inputs, rate)
     _track(f.outputs, rate)
+    for o in range(f.outputs.shape[1]):
+        square = (
+            f.outputs[Column.VARIANCE, o]
+            if varies(f.outputs, o)
+            else f.outputs[Column.MEAN, o] ** 2
+        )
+        f.outputs[Column.UNIT, o] = square if square > SMALLEST else 1.0
     for j in range(len(x)):
         variance = inputs[Column.VARIANCE, j] if varies(inputs, j) else 0.0
         variance = max(variance, inputs[Column.GIVEN_VARIANCE, j])
         inputs[Column.INVERSE_VARIANCE, j] = 1.0 / variance if variance > SMALLEST else 0.0
     _sample_landmark(f, x, rate)
-    measure_spacing(f, int(head[Head.N_SAMPLES]))
+    if is_due(f):
+        # A shuffled sample is a fair probe. One from a smooth stream is not, so a landmark is used.
+        count, shuffled = _n_landmarks(int(head[Head.N_SURVEYED])), is_shuffled(f)
+        probe = x if shuffled else f.landmarks[:, int(uniform(f) * count)]
+        measure_spacing(f, probe, 2 * count if shuffled else count)
 
     closeness, stride = 1.0 / max(head[Head.SPACING], LEAST_SPACING) ** 2, 0.0
     for j in range(len(x)):
@@ -138,8 +158,22 @@ def survey(f: Fields, weight: float) -> None:
         inputs[Column.USUAL_METRIC, j] = NEIGHBOUR_DISTANCE * per_spacing
         stride += per_spacing * (x[j] - inputs[Column.PREVIOUS, j]) ** 2
         inputs[Column.PREVIOUS, j] = x[j]
-    memory = min(head[Head.N_SAMPLES], N_LANDMARKS)
+    memory = min(head[Head.N_SURVEYED], N_LANDMARKS)
     head[Head.DISORDER] += (min(stride, 1.0) - head[Head.DISORDER]) / memory
+
+
+@inlined
+def restart_survey(f: Fields, kept_weight: float) -> None:
+    """Drop the landmarks, and let all earlier samples together count for `kept_weight`."""
+    kept = kept_weight / max(f.head[Head.TOTAL_WEIGHT], kept_weight, SMALLEST)
+    f.head[Head.TOTAL_WEIGHT] *= kept
+    f.head[Head.N_SURVEYED], f.head[Head.SHARPNESS] = 0.0, 1.0
+    for row in f.scatter:
+        for j in range(len(row)):
+            row[j] *= kept
+    clear(f.inputs[Column.BEND])
+    for j in range(len(f.scatter)):
+        f.inputs[Column.RELEVANCE, j] = 1.0
 
 
 @inlined
@@ -151,7 +185,7 @@ def measure_bend(f: Fields, k: int) -> None:
     """
     d, departure, along = len(f.scatter), f.spare[0], f.spare[1]
     for o in range(f.outputs.shape[1]):
-        scale = 1.0 / (f.head[Head.TOTAL_WEIGHT] * math.sqrt(output_variance(f, o)))
+        scale = 1.0 / (f.head[Head.TOTAL_WEIGHT] * math.sqrt(f.outputs[Column.UNIT, o]))
         for j in range(d):
             departure[j] = (f.models[k, j, d + 1 + o] - f.models[0, j, d + 1 + o]) * scale
         row_times_matrix(departure, f.scatter, along)

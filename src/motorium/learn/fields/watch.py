@@ -3,10 +3,10 @@
 import math
 
 from motorium.core.arrays import Array
-from motorium.core.jit import inlined
+from motorium.learn.fields.compact import inlined
 from motorium.learn.fields.lanes import clear, copy
 from motorium.learn.fields.layout import Column, Fields, Head, Slot, Tally
-from motorium.learn.fields.survey import output_variance, varies
+from motorium.learn.fields.survey import restart_survey, varies
 
 WILD = 10.0
 """A value is wild this many standard deviations beyond both its column's mean and its forecast."""
@@ -31,6 +31,9 @@ NEGLIGIBLE = 3e-4
 USUAL_SURPRISE = 0.3
 """The share of the blend that may be surprised, on average, when nothing has changed."""
 
+LONGEST_VISIT = 1024
+"""A stream that stays in one field starts a new visit after this many samples."""
+
 ALARM = 20.0
 """The surprise beyond the usual, summed over samples, that declares a change."""
 
@@ -54,6 +57,9 @@ def tame(f: Fields, x: Array, y: Array) -> tuple[bool, bool]:
     wild_x = _pull_in(f.inputs, x, f.inputs[Column.MEAN])
     wild_y = _pull_in(f.outputs, y, f.outputs[Column.PREDICTED_MEAN])
     f.head[Head.WILD_RUN] = f.head[Head.WILD_RUN] + 1.0 if wild_x or wild_y else 0.0
+    if wild_x and f.head[Head.WILD_RUN] > BELIEVED_RUN:
+        # The stream has left the region that it was in, as when it starts to move after a rest.
+        restart_survey(f, BELIEVED_RUN)
     if f.head[Head.WILD_RUN] > BELIEVED_RUN or f.head[Head.N_SAMPLES] < UNJUDGED:
         copy(x, f.inputs[Column.TAMED])
         copy(y, f.outputs[Column.TAMED])
@@ -75,12 +81,11 @@ def reconsider_start(f: Fields) -> None:
         outputs[Column.EARLY_LOW, o], outputs[Column.EARLY_HIGH, o] = low, high
         spoilt |= varies(outputs, o) and outputs[Column.VARIANCE, o] > (high - low) ** 2
     if spoilt and seen == HINDSIGHT:
-        f.head[Head.N_FIELDS] = f.head[Head.N_SAMPLES] = f.head[Head.TOTAL_WEIGHT] = 0.0
+        f.head[Head.N_FIELDS] = f.head[Head.N_SAMPLES] = 0.0
+        restart_survey(f, 0.0)
         clear(outputs[Column.MEAN])
         clear(f.noise[0])
         for row in f.models[0]:
-            clear(row)
-        for row in f.scatter:
             clear(row)
 
 
@@ -103,13 +108,14 @@ def detect_change(f: Fields, count: int, y: Array, weight: float) -> None:
     A new motion surprises no field, because it has a large leverage or young fields of its own.
     """
     head, m, n, surprised_share = f.head, len(y), f.offsets.shape[1], 0.0
+    visit_is_over = int(head[Head.N_SAMPLES]) % LONGEST_VISIT == 0
     for slot in range(1, count):
         k, surprised = int(f.active[slot, Slot.FIELD]), False
-        if f.tallies[k, Tally.LAST_USED] < head[Head.N_SAMPLES] - 1.0:
+        if f.tallies[k, Tally.LAST_USED] < head[Head.N_SAMPLES] - 1.0 or visit_is_over:
             copy(f.noise[k, :m], f.noise[k, m:])
         tolerance = SURPRISING**2 * (1.0 + f.active[slot, Slot.LEVERAGE])
         for o in range(m):
-            expected = f.noise[k, m + o] + NEGLIGIBLE * output_variance(f, o)
+            expected = f.noise[k, m + o] + NEGLIGIBLE * f.outputs[Column.UNIT, o]
             surprised |= (y[o] - f.products[slot, n + o]) ** 2 > tolerance * expected
         surprised_share += surprised * f.active[slot, Slot.SHARE]
     surprise = head[Head.SURPRISE] + min(weight, 1.0) * (surprised_share - USUAL_SURPRISE)

@@ -1,0 +1,94 @@
+"""How well LWPR learns: irrelevant inputs, ordered streams, change and the field budget."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from benchmarks import lwpr_problems as problems
+from motorium.learn.fields.layout import Head, unpack
+from motorium.learn.lwpr import LWPR
+
+
+@pytest.mark.parametrize(("n_in", "target"), [(2, 0.006), (10, 0.008), (20, 0.015)])
+def test_the_cross_function(n_in, target):
+    problem = problems.cross(n_in, seed=1)
+    assert problem.error(LWPR().fit(problem.x, problem.y)) < target
+
+
+def test_partial_least_squares_beats_the_paper_in_twenty_dimensions():
+    problem = problems.cross(20, seed=1)
+    assert problem.error(LWPR(local_model="pls").fit(problem.x, problem.y)) < 0.02
+
+
+def test_the_global_model_is_a_dense_ridge_solve(rng):
+    x = rng.normal(size=(300, 4))
+    y, weights = x @ [1, -2, 0, 3] + rng.uniform(-0.1, 0.1, 300), rng.uniform(0.5, 2, 300)
+    x[0], y[0] = 0.0, 0.0
+    learner = LWPR(input_scale=10.0).prepare(4, 1)
+    f = unpack(learner.packed)
+    f.head[Head.FITTING] = 1.0
+    learner.update(x, y, weights)
+    z = np.column_stack([x, np.ones(300)])
+    precision = (z.T * weights) @ z + np.diag([100, 100, 100, 100, 1 / 300])
+    assert_allclose(f.models[0, :, :5], np.linalg.inv(precision), rtol=1e-6, atol=1e-12)
+    assert_allclose(f.models[0, :, 5], np.linalg.solve(precision, z.T @ (weights * y)), atol=0.05)
+
+
+@pytest.mark.parametrize("n_joints", [2, 3, 7])
+def test_an_ordered_stream_is_as_good_as_shuffled_and_forgets_little(n_joints):
+    to_shuffled, to_earlier = problems.ordered_ratios(n_joints, seed=20)
+    assert to_shuffled < 1.5
+    assert to_earlier < 1.1
+
+
+@pytest.mark.parametrize("n_joints", [1, 3])
+def test_recovers_ten_seconds_after_a_change(n_joints):
+    after_torque, after_friction = problems.drift_ratios(n_joints, seed=20)
+    assert after_friction < 1.5
+    assert after_torque < 2.0  # The change itself multiplies the error by about 30.
+
+
+@pytest.mark.parametrize("input_scale", [None, 1.0])
+@pytest.mark.parametrize("jitter", [0.0, 1e-5])
+def test_a_stream_may_start_at_rest(rng, jitter, input_scale):
+    task = problems.arm_task(3, 0)
+    rest = task.x[0] * np.repeat([1, 0, 0], 3) + rng.normal(0, jitter, (10_000, 9))
+    moving, rested = LWPR(), LWPR(input_scale=input_scale)
+    rested.update(rest, problems.arm_torque(rest) + rng.normal(0, 0.05, (10_000, 3)))
+    for learner in (moving, rested):
+        learner.update(task.x, task.y)
+    assert task.error(rested) < 3 * task.error(moving)
+
+
+def test_a_constant_input_may_start_to_matter(rng):
+    x = rng.uniform(-1, 1, (8000, 2))
+    x[:2000, 1] = 0.3
+    y, learner = np.sin(3 * x[:, 0]) * np.cos(3 * x[:, 1]), LWPR()
+    learner.update(x[:7000], y[:7000])
+    assert problems.nmse(learner.predict(x[7000:]).mean, y[7000:]) < 0.01
+
+
+@pytest.mark.parametrize("budget", [1, 8, 40])
+def test_a_small_budget_still_covers_the_data(budget):
+    problem = problems.cross(2)
+    learner = LWPR(max_fields=budget).fit(problem.x, problem.y)
+    assert learner.n_fields <= budget
+    assert np.mean(learner.activation(problem.x_test) > 0.1) > 0.95
+    assert problem.error(learner) < {1: 1.1, 8: 0.8, 40: 0.1}[budget]
+
+
+def test_idle_fields_give_way_to_the_present_motion():
+    learner = LWPR(max_fields=200)
+    for task in [problems.arm_task(3, number) for number in range(8)]:
+        learner.update(task.x, task.y)
+        assert learner.n_fields <= 200
+        assert task.error(learner) < 0.01
+
+
+def test_fields_that_coincide_are_pruned():
+    problem = problems.cross(2)
+    learner = LWPR().fit(problem.x, problem.y)
+    before = learner.n_fields
+    unpack(learner.packed).metrics[:] /= 200
+    learner.update(problem.x[:300], problem.y[:300])
+    assert learner.n_fields < before / 2
