@@ -119,14 +119,15 @@ def write(robot, path, rng):
     return rendering
 
 
-def geom_poses(path):
+def geom_centres(path):
     model = mujoco.MjModel.from_xml_path(str(path))
     data = mujoco.MjData(model)
     data.qpos = 0.3
     mujoco.mj_kinematics(model, data)
-    return {
-        mujoco.mjtGeom(k).name[7:]: x for k, x in zip(model.geom_type, data.geom_xpos, strict=True)
-    }
+    centres = data.geom_xpos.copy()
+    for geom in np.flatnonzero(model.geom_dataid >= 0):
+        centres[geom] += data.geom_xmat[geom].reshape(3, 3) @ model.mesh_vert.mean(axis=0)
+    return {mujoco.mjtGeom(k).name[7:]: x for k, x in zip(model.geom_type, centres, strict=True)}
 
 
 @pytest.mark.parametrize("suffix", [".urdf", ".xml"])
@@ -194,6 +195,7 @@ def test_relative_meshes_are_found_from_another_folder(load, tmp_path, rng):
     assert "'../in/meshes'" in write(load(under_meshdir), tmp_path / "out" / "b.urdf", rng).text
 
 
+@pytest.mark.filterwarnings("ignore:compiler attribute 'settotalmass'")
 @pytest.mark.parametrize(
     "options",
     [
@@ -217,7 +219,8 @@ def test_nothing_in_an_mjcf_overrules_the_new_values(load, tmp_path, rng, option
 
 def test_replicated_bodies_each_get_their_own_values(load, tmp_path, rng):
     body = '<body name="b"><joint name="j" axis="0 1 0"/><geom size=".1" pos="1 0 0"/></body>'
-    text = f'<mujoco><worldbody><replicate count="2" offset="0 1 0">{body}</replicate></worldbody></mujoco>'
+    pair = f'<replicate count="2" offset="0 1 0">{body}</replicate>'
+    text = f"<mujoco><worldbody>{pair}</worldbody></mujoco>"
     assert "<replicate>" in write(load(text), tmp_path / "a.xml", rng).notes[0]
 
 
@@ -226,16 +229,16 @@ def test_shapes_keep_their_places_in_the_other_format(load, tmp_path, rng):
     assert all(lost in notes for lost in ("a.dae", "<gazebo>", "<transmission>", "velocity"))
     write(load(URDF), tmp_path / "in" / "new.urdf", rng)
     before, after = (
-        geom_poses(tmp_path / "in" / "new.urdf"),
-        geom_poses(tmp_path / "out" / "arm.xml"),
+        geom_centres(tmp_path / "in" / "new.urdf"),
+        geom_centres(tmp_path / "out" / "arm.xml"),
     )
-    assert_allclose(after["MESH"], before["MESH"], atol=1e-9)
+    assert_allclose(after["MESH"], before["MESH"], atol=1e-7)
 
     notes = " ".join(write(load(mjcf()), tmp_path / "out" / "arm.urdf", rng).notes)
     assert all(lost in notes for lost in ("plane", "<actuator>"))
     before, after = (
-        geom_poses(tmp_path / "in" / "arm.xml"),
-        geom_poses(tmp_path / "out" / "arm.urdf"),
+        geom_centres(tmp_path / "in" / "arm.xml"),
+        geom_centres(tmp_path / "out" / "arm.urdf"),
     )
     for old, new in ("MESH", "MESH"), ("BOX", "BOX"), ("CAPSULE", "CYLINDER"):
         assert_allclose(after[new], before[old], atol=1e-7)
@@ -253,6 +256,20 @@ def test_a_tool_on_an_added_frame_and_locked_fingers_share_the_body(load, tmp_pa
     masses = write(robot.with_payload("tip", 1.5), tmp_path / f"a{suffix}", rng).masses
     assert masses["flange"][0] == 0
     assert masses["flange"][1] / masses["finger"][1] == pytest.approx(1.5 / 0.3)
+
+
+@pytest.mark.parametrize("suffix", [".urdf", ".xml"])
+@pytest.mark.parametrize(("mass", "moment"), [(0, ".02"), (1e-9, "0"), (1, "0")])
+def test_placeholder_inertials_count_in_the_sum(load, tmp_path, rng, suffix, mass, moment):
+    placeholder = INERTIAL.format(mass, moment).replace(".02", moment)
+    text = URDF.replace("<link name='flange'/>", f"<link name='flange'>{placeholder}</link>")
+    write(load(text, locked={"grip": 0.0}), tmp_path / f"a{suffix}", rng)
+
+
+def test_a_mesh_that_mujoco_refuses_is_left_out_aloud(load, tmp_path, rng):
+    (tmp_path / "in" / "meshes" / "part.stl").write_text("solid text\nendsolid text\n" * 9)
+    robot = load(URDF.replace("part.obj", "part.stl"))
+    assert "part.stl" in " ".join(write(robot, tmp_path / "a.xml", rng).notes)
 
 
 def test_links_keep_their_own_parameters_if_their_body_does(load):

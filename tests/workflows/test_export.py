@@ -16,7 +16,8 @@ from tests.simulated import rms
 SPRUNG = """<mujoco><worldbody><body name="arm">
   <joint name="a" axis="0 1 0" stiffness="2" springref="10"/><joint name="b" pos=".1 0 0"/>
   <geom type="capsule" fromto="0 0 0 .4 0 0" size=".04"/>
-  <body name="hand" pos=".4 0 0"><joint name="c" axis="0 1 0"/><geom size=".05" pos=".2 0 0"/></body>
+  <body name="hand" pos=".4 0 0"><joint name="c" axis="0 1 0"/>
+    <geom size=".05" pos=".2 0 0"/></body>
 </body><body name="ball" pos="2 0 0"><freejoint/><geom size=".1"/></body></worldbody></mujoco>"""
 
 

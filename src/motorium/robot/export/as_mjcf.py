@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+import mujoco
 import numpy as np
 
 from motorium.robot.export.document import Node, new_document
@@ -18,9 +19,21 @@ _ENDLESS = 1e9  # for the open end of a range
 
 def holds(shape: Shape) -> bool:
     """Return whether MuJoCo can load the shape."""
-    if shape.kind == "mesh":
-        return Path(shape.file).suffix.lower() in _MESHES and Path(shape.file).is_file()
-    return shape.kind in _PRIMITIVES and shape.size.min() > 0
+    if shape.kind != "mesh":
+        return shape.kind in _PRIMITIVES and shape.size.min() > 0
+    if Path(shape.file).suffix.lower() not in _MESHES or not Path(shape.file).is_file():
+        return False
+    # It also refuses STL as text, and flat or very large meshes.
+    document, root = new_document("mujoco")
+    _add_mesh(root, "trial", shape.file, shape)
+    root.add("worldbody").add(
+        "geom", type="mesh", mesh="trial", conaffinity=int(shape.collides), contype=0
+    )
+    try:
+        mujoco.MjModel.from_xml_string(str(document))
+    except ValueError:
+        return False
+    return True
 
 
 def build(name: str, links: Links, shapes: Sequence[Shape], move: Move) -> Node:
@@ -47,7 +60,7 @@ def build(name: str, links: Links, shapes: Sequence[Shape], move: Move) -> Node:
             continue
         if (key := (shape.file, *shape.size)) not in meshes:
             meshes[key], file = f"{Path(shape.file).stem}_{len(meshes)}", move.to(Path(shape.file))
-            root.child("asset").add("mesh", name=meshes[key], file=file, scale=shape.size)
+            _add_mesh(root, meshes[key], file, shape)
         geom.set(mesh=meshes[key])
     _part_from_base(root, links, {shape.link for shape in shapes if shape.collides})
     for joint in joints_of(links).values():
@@ -57,6 +70,11 @@ def build(name: str, links: Links, shapes: Sequence[Shape], move: Move) -> Node:
             equality = root.child("equality").add("joint", joint1=joint.name, joint2=joint.mimics)
             equality.set(polycoef=[joint.offset, joint.multiplier, 0, 0, 0])
     return document
+
+
+def _add_mesh(root: Node, name: str, file: str, shape: Shape) -> None:
+    # No mass comes from it, and as a shell it needs no volume.
+    root.child("asset").add("mesh", name=name, file=file, scale=shape.size, inertia="shell")
 
 
 def _add_joint(body: Node, joint: Joint) -> None:

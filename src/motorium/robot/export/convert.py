@@ -9,7 +9,7 @@ from motorium.robot.export import as_mjcf, as_urdf
 from motorium.robot.export.document import Node
 from motorium.robot.export.paths import Move
 from motorium.robot.export.shapes import mjcf_shapes, urdf_shapes
-from motorium.robot.links import MANY_AXES, Links, joints_of, lock
+from motorium.robot.links import MANY_AXES, Joint, Links, joints_of, lock
 
 _CARRIED = ("link", "joint", "material", "worldbody", "compiler", "default", "asset")
 
@@ -36,7 +36,13 @@ def convert(
         shapes = (
             urdf_shapes(original, move.old) if is_urdf else mjcf_shapes(original, move.old, links)
         )
-    if lost := {Path(x.file).name or x.kind for x in shapes if not writer.holds(x)}:
+    kept, lost = [], set()
+    for shape in shapes:
+        if writer.holds(shape):
+            kept.append(shape)
+        else:
+            lost.add(Path(shape.file).name or shape.kind)
+    if lost:
         notes.append(
             f"Left out shapes that {wanted.upper()} cannot hold or whose file was not found: "
             f"{listing(sorted(lost))}."
@@ -44,11 +50,17 @@ def convert(
     joints = joints_of(links)
     if loose := [name for name, joint in joints.items() if joint.kind in MANY_AXES]:
         notes.append(f"Joints with several axes are written as fixed: {listing(loose)}.")
-    if wanted == "mjcf" and any(np.isfinite(joint.velocity) for joint in joints.values()):
-        notes.append("MJCF has no velocity limits.")
-    if wanted == "urdf":
-        notes.append("MJCF has no velocity limits, so they, like absent effort limits, are 0.")
-    if wanted == "urdf" and (sprung := [name for name, x in joints.items() if x.stiffness]):
+    document = writer.build(name, lock(links, dict.fromkeys(loose, 0.0)), kept, move)
+    return document, notes + _joint_losses(list(joints.values()), wanted)
+
+
+def _joint_losses(joints: list[Joint], wanted: str) -> list[str]:
+    if wanted == "mjcf":
+        limited = any(np.isfinite(joint.velocity) for joint in joints)
+        return ["MJCF cannot hold the velocity limits."] if limited else []
+    notes = [
+        "URDF requires velocity and effort limits; those that the MJCF lacks are written as 0."
+    ]
+    if sprung := [joint.name for joint in joints if joint.stiffness]:
         notes.append(f"URDF cannot hold the springs on {listing(sprung)}.")
-    links = lock(links, dict.fromkeys(loose, 0.0))
-    return writer.build(name, links, [x for x in shapes if writer.holds(x)], move), notes
+    return notes

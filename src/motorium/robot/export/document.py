@@ -19,6 +19,7 @@ _TOKEN = re.compile(
 )
 _ATTRIBUTE = re.compile(rf"(\s+)([^\s=]+)(\s*=\s*)({_QUOTED})")
 _LINE_START = re.compile(r"\r?\n[ \t]*\Z")
+_ROUNDING = 1e-16  # what is left of a zero after a change of frame
 
 
 class Node:
@@ -125,4 +126,4 @@ def new_document(tag: str, **attributes: ArrayLike) -> tuple[Node, Node]:
 
 
 def _words(numbers: ArrayLike) -> str:
-    return " ".join(f"{x + 0.0:.12g}" for x in np.ravel(numbers))
+    return " ".join(f"{0 if abs(x) < _ROUNDING else x:.12g}" for x in np.ravel(numbers))

@@ -10,8 +10,8 @@ from motorium.robot import inertia
 from motorium.robot.links import Joint, Links, joints_of, leader_of
 from motorium.robot.robot import Robot
 
-# MuJoCo refuses a moving link that has no mass [kg], or has it all within no distance [m].
-_TRACE, _LEAST_SPREAD = 1e-6, 1e-3
+# MuJoCo refuses a moving link without some mass [kg] and inertia [kg m^2].
+_LEAST_MASS, _LEAST_MOMENT = 1e-9, 1e-11
 # Keeps a point or a plate clear of the impossible once its numbers are rounded.
 _MARGIN = 1e-6
 
@@ -40,7 +40,7 @@ def share_bodies(robot: Robot, parameters: Array) -> dict[str, Array]:
     held, shares = _held_by_links(robot.links), {}
     for body, new in zip(robot.body_names, inertia.to_pseudo_inertia(parameters), strict=True):
         poses = robot.merged_links(body)
-        poses = {name: pose for name, pose in poses.items() if name == body or held[name][0] > 0}
+        poses = {name: pose for name, pose in poses.items() if name == body or held[name].any()}
         if not poses:
             continue
         old = np.array([inertia.move(mend(held[name], True), poses[name]) for name in poses])
@@ -75,11 +75,12 @@ def mend(parameters: Array, moves: bool) -> Array:
     mass, com, about_com = inertia.from_parameters(parameters)
     moments, axes = np.linalg.eigh(about_com)
     spreads = moments.sum() / 2 - moments
-    if spreads.min() >= 0 and (not moves or min(mass, moments[0]) > 0):
+    is_solid = spreads.min() >= 0 and moments[0] >= _LEAST_MOMENT
+    if (is_solid and mass > 0) if moves else (is_solid or not moments.any()):
         return parameters
-    mass = mass or _TRACE
-    spreads = np.maximum(spreads, max(mass * _LEAST_SPREAD**2, _MARGIN * spreads.max()))
-    return inertia.to_parameters(mass, com, axes * (spreads.sum() - spreads) @ axes.T)
+    spreads = np.maximum(spreads, max(_LEAST_MOMENT, _MARGIN * spreads.max()))
+    about_com = axes * (spreads.sum() - spreads) @ axes.T
+    return inertia.to_parameters(mass or _LEAST_MASS, com, about_com)
 
 
 def _held_by_links(links: Links) -> dict[str, Array]:
