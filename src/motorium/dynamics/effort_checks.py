@@ -35,8 +35,8 @@ def guard(log: AnyLog, robot: Robot | None) -> AnyLog:
     checked = check_log(log, robot)
     if checked.tau is None:
         raise MotoriumError(
-            f"{log.name} has no torques: effort is missing, empty, NaN or zero throughout. It needs "
-            "tau_<joint> columns, or a layout that names them"
+            f"{log.name} has no torques: effort is missing, empty, NaN or zero throughout. It "
+            "needs tau_<joint> columns, or a layout that names them"
         )
     if robot is not None:
         checked = check_effort(checked, robot)
@@ -56,29 +56,42 @@ def check_effort(log: AnyLog, robot: Robot) -> AnyLog:
     unsound = any(f.severity == "stop" and f.code != "effort-units" for f in log.findings)
     if log.tau is None or unsound or (sample := probe(log, robot)) is None:
         return log
+    return _check_fit(log, robot, sample, holding)
+
+
+def _check_fit(log: AnyLog, robot: Robot, sample: Probe, holding: Array) -> AnyLog:
+    """Settle the sign of effort, then the direction of gravity, then the size of effort."""
     layout, votes = layout_of(log), pushes(sample)
+    if layout.gravity_compensated:
+        # The weight came from the file, and a hand that guides the arm can sway single joints.
+        return _check_signs(log, np.full_like(votes, -1.0 if _is_unanimous(votes) else 1.0))
     signed = replace(sample, tau=sample.tau * _signs(votes))
     gravity = _gravity(signed, robot.gravity) if log.gravity is None else robot.gravity
     seen = scales(signed, gravity)
-    least = _LOADED * np.linalg.norm(holding) or np.inf
-    if layout.gravity_compensated is None and _is_weightless(
-        signed, gravity, seen, least, _load(robot, holding)
-    ):
+    least = _LOADED * float(np.linalg.norm(holding)) or np.inf
+    weightless = _is_weightless(signed, gravity, seen, least, _load(robot, holding))
+    if weightless and layout.gravity_compensated is None:
         return with_finding(log, _weightless(seen))
     weighs = seen.weight_rms > least and seen.shows_weight
-    if len(set(by_weight := _weight_votes(sample, gravity, least)) - {0.0}) > 1:
+    by_weight = _weight_votes(sample, gravity, least)
+    if by_weight.min() < 0 < by_weight.max():
         votes = np.where(votes == 0, by_weight, votes)
     elif weighs and seen.weight < 0:
-        if votes.any() and log.gravity is None:
+        if log.gravity is not None:
+            votes = np.zeros_like(votes) if votes.any() else -np.ones_like(votes)
+        elif votes.any():
             gravity = -gravity
-        elif log.gravity is None and layout.gains is None:
+        elif layout.gains is None:
             return with_finding(log, _inverted(gravity))
-        elif not votes.any():
-            votes = -np.ones_like(votes)
     log = _check_signs(log, votes)
     if not np.array_equal(gravity, robot.gravity):
         return with_finding(log, _tilted(gravity, robot.gravity))
     return _check_size(log, robot, abs(seen.weight), holding, sample) if weighs else log
+
+
+def _is_unanimous(votes: Array) -> bool:
+    """Return whether most joints show reversed effort, and none shows otherwise."""
+    return bool(votes.max() <= 0 and 3 * np.count_nonzero(votes) >= 2 * len(votes))
 
 
 def _signs(votes: Array) -> Array:
@@ -165,7 +178,7 @@ def _check_signs(log: AnyLog, votes: Array) -> AnyLog:
     if layout_of(log).gains is not None:
         message += " The layout's gains were kept; check their signs."
         return with_finding(log, Finding("effort-sign", "note", message))
-    if (signs < 0).all() and 2 * (votes < 0).sum() >= len(votes):
+    if _is_unanimous(votes) and not layout_of(log).gravity_compensated:
         message += " It was reversed on all joints."
         return with_finding(log, Finding("effort-sign", "repaired", message), tau=-log.tau)
     message += " Reverse it there, unless it is position that counts the other way (see gear)."

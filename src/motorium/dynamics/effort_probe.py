@@ -4,6 +4,7 @@ They trust the robot's kinematics, and its masses only for the shape of the torq
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -34,8 +35,8 @@ class Probe:
         moving: (n_rows, n_joints).
         motion: (n_rows, n_joints, 10 n_bodies) the regressor without gravity.
         weight: (3, n_rows, n_joints, 4 n_bodies) the regressor of unit gravity along each axis.
-        drives: for each joint, (n_rows, k) dry and viscous friction and rotor inertia.
-        dq: (n_rows, n_joints), or the direction of approach for static poses.
+        drives: for each joint, (n_rows, 3 k): direction, speed and acceleration of its k motors.
+        dq: (n_rows, n_joints).
         parameters: (n_bodies, 10) from the robot's file.
     """
 
@@ -46,6 +47,15 @@ class Probe:
     drives: list[Array]
     dq: Array
     parameters: Array
+
+    @cached_property
+    def rigid_part(self) -> Array:
+        """Holding torque for each axis of gravity, moving torque and effort, less the drives' part.
+
+        The shape is (n_rows, n_joints, 5).
+        """
+        signals = [*self.weight_torque(np.eye(3)), self.motion_torque(), self.tau]
+        return self.without_drives(np.stack(signals, axis=2))
 
     def motion_torque(self) -> Array:
         """Return the file's torque without gravity, shape (n_rows, n_joints)."""
@@ -86,13 +96,12 @@ def probe(log: Log, robot: Robot) -> Probe | None:
     sample = _poses(log, to_motors) if log.time is None else _smoothed(log, to_motors)
     if sample is None:
         return None
-    q, dq, ddq, tau, dry = sample
-    moving = np.abs(dq) > _MOVING if log.time is not None else np.ones(q.shape, dtype=bool)
+    moving: Mask = (np.abs(sample[1]) > _MOVING) | (log.time is None)
     rows = np.flatnonzero(moving.any(axis=1))
     if len(rows) < _FEWEST_ROWS:
         return None
     rows = rows[:: -(-len(rows) // max(_MOST_EQUATIONS // log.n_joints, 2 * _FEWEST_ROWS))]
-    q, dq, ddq, tau, dry, moving = (x[rows] for x in (q, dq, ddq, tau, dry, moving))
+    (q, dq, ddq, tau, dry), moving = (x[rows] for x in sample), moving[rows]
     rest, mask = np.zeros_like(q), moving[..., None]
     motion = robot.with_gravity(np.zeros(3)).regressor(q, dq, ddq)
     weight = np.array([robot.with_gravity(axis).regressor(q, rest, rest) for axis in np.eye(3)])
@@ -145,25 +154,14 @@ def pushes(sample: Probe) -> Array:
     """
     votes = np.zeros(sample.tau.shape[1])
     holding, inertial = sample.weight_torque(np.eye(3)), sample.motion_torque()
-    for joint, tau in enumerate(sample.tau.T):
-        moving = sample.moving[:, joint]
-        if moving.sum() < _FEWEST_ROWS:
-            continue
-        friction = sample.drives[joint][:, np.arange(sample.drives[joint].shape[1]) % 3 < 2]
-        others = np.column_stack([*holding[:, :, joint], moving])
-        dq = sample.dq[:, joint]
-        along = np.sign(dq) if dq.any() else friction[:, 0]
-        spread = np.linalg.norm(tau[moving] - tau[moving].mean())
-        by_friction = _vote(
-            tau,
-            friction,
-            along,
-            np.c_[others, inertial[:, joint], sample.drives[joint][:, 2::3]],
-            spread,
-        )
-        by_inertia = _vote(
-            tau, inertial[:, [joint]], inertial[:, joint], np.c_[others, friction], spread
-        )
+    for joint in np.flatnonzero(sample.moving.sum(axis=0) >= _FEWEST_ROWS):
+        tau, moving, drives = sample.tau[:, joint], sample.moving[:, joint], sample.drives[joint]
+        friction, rotors = np.c_[drives[:, 0::3], drives[:, 1::3]], drives[:, 2::3]
+        steady, mass = np.column_stack([*holding[:, :, joint], moving]), inertial[:, [joint]]
+        direction = np.sign(sample.dq[:, joint]) if sample.dq.any() else friction[:, 0]
+        spread = float(np.linalg.norm(tau[moving] - tau[moving].mean()))
+        by_friction = _vote(tau, friction, direction, np.c_[steady, mass, rotors], spread)
+        by_inertia = _vote(tau, mass, mass[:, 0], np.c_[steady, friction], spread)
         votes[joint] = np.sign(by_friction + by_inertia)
     return votes
 
@@ -182,8 +180,8 @@ def _vote(tau: Array, columns: Array, along: Array, others: Array, spread: float
 
 def scales(sample: Probe, gravity: Array, joints: slice = slice(None)) -> Scales:
     """Return how much of the file's holding and moving torque the effort of some joints holds."""
-    signals = np.stack([sample.weight_torque(gravity), sample.motion_torque(), sample.tau], axis=2)
-    rest = sample.without_drives(signals)[:, joints].reshape(-1, 3)
+    signals = sample.rigid_part[:, joints].reshape(-1, 5)
+    rest = np.column_stack([signals[:, :3] @ gravity, signals[:, 3:]])
     factors = np.linalg.lstsq(rest[:, :2], rest[:, 2])[0]
     parts = np.column_stack([rest[:, :2], rest[:, 2] - rest[:, :2] @ factors])
     return Scales(*factors, *np.sqrt((parts**2).sum(axis=0) / len(sample.tau)))
@@ -205,7 +203,7 @@ class GravityFit:
         return self._solve(self._columns(gravity))[1]
 
     def best(self, nominal: Array) -> Array:
-        """Return the gravity of `nominal`'s size that fits best, up to sign; an axis if one ties."""
+        """Return the gravity of `nominal`'s size that fits best, up to sign. Axes win ties."""
         axes = np.linalg.norm(nominal) * np.eye(3)
         found = [
             *axes,

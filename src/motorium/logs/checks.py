@@ -11,7 +11,7 @@ from motorium.logs.finding import Finding
 from motorium.logs.grid import stretches, usual_step
 from motorium.logs.layout import DescribedLog, layout_line, layout_of
 from motorium.logs.log import Log
-from motorium.logs.match import names_of
+from motorium.logs.match import names_of, robot_for
 from motorium.logs.saturation import clipped_rows
 from motorium.logs.velocity import check_velocity
 from motorium.logs.verdict import AnyLog, with_finding
@@ -22,8 +22,9 @@ if TYPE_CHECKING:
 STILL = 0.005  # rad or m: a joint whose range is smaller does not move
 _TURN = 2 * np.pi
 _WRAP_TOLERANCE = 0.5  # rad that a joint may travel in the step in which it wraps
-_SAMPLE_ROWS = 20_000
-_BLOCK_ROWS = 65536
+_NO_LOAD = 0.01  # of the largest holding torque: a gripper's finger may go without effort
+_SAMPLE_ROWS = 5000
+_BLOCK_ROWS = 4096
 
 
 def check_log(log: AnyLog, robot: "Robot | None" = None) -> AnyLog:
@@ -40,11 +41,12 @@ def check_log(log: AnyLog, robot: "Robot | None" = None) -> AnyLog:
             log = check_velocity(log, pieces)
         log = _check_time_unit(log)
     moving = np.ptp(_sample(log.q), axis=0) > STILL
-    return _check_effort(_check_motion(log, moving), moving)
+    return _check_effort(_check_motion(log, moving), robot, moving)
 
 
 def _sample(signal: Array) -> Array:
-    return signal[:: -(-len(signal) // _SAMPLE_ROWS)]
+    """Return a bounded number of rows from all over a signal, stored column by column."""
+    return np.asfortranarray(signal[:: -(-len(signal) // _SAMPLE_ROWS)])
 
 
 def _joint_ranges(log: Log, robot: "Robot | None") -> tuple[Array | None, Mask]:
@@ -114,7 +116,7 @@ def _check_timing(log: AnyLog) -> AnyLog:
     if len(breaks := stretches(log)[1:-1]):
         longest = breaks[np.abs(steps[breaks - 1]).argmax()] - 1
         message = (
-            f"The recording has {len(breaks)} gap{'s' * (len(breaks) > 1)} or jump in position; the longest lasts "
+            f"Gaps or jumps cut the log into {len(breaks) + 1} stretches. The longest gap lasts "
             f"{abs(steps[longest]):.3g} s, after row {longest + 1}. Nothing is filtered across one."
         )
         log = with_finding(log, Finding("gaps", "note", message))
@@ -146,7 +148,7 @@ def _check_motion(log: AnyLog, moving: Mask) -> AnyLog:
     return with_finding(log, Finding("still-joints", "note", message))
 
 
-def _check_effort(log: AnyLog, moving: Mask) -> AnyLog:
+def _check_effort(log: AnyLog, robot: "Robot | None", moving: Mask) -> AnyLog:
     if log.tau is None or not (recorded := _sample(log.tau).any(axis=0)).any():
         if log.tau is not None and log.tau.any():
             return log
@@ -154,7 +156,7 @@ def _check_effort(log: AnyLog, moving: Mask) -> AnyLog:
         repairs = {} if log.tau is None else {"tau": None}
         return with_finding(log, Finding("effort-absent", "note", message), **repairs)
     names = np.array(names_of(log))
-    if (lacking := moving & ~recorded).any():
+    if not recorded.all() and (lacking := ~recorded & (moving | _loaded(log, robot))).any():
         logged = log.logged_names if isinstance(log, DescribedLog) else {}
         ignored = [*layout_of(log).ignore, *(logged.get(n, n) for n in names[lacking].tolist())]
         message = f"Effort is missing or zero on {listing(names[lacking])}, which must be left out."
@@ -169,3 +171,12 @@ def _check_effort(log: AnyLog, moving: Mask) -> AnyLog:
         )
         log = with_finding(log, Finding("effort-saturated", "stop", message, 'saturated = "skip"'))
     return log
+
+
+def _loaded(log: Log, robot: "Robot | None") -> Mask:
+    """Return which joints hold up weight, even while they stand still."""
+    if robot is None or robot.floating_base:
+        return np.zeros(log.n_joints, dtype=bool)
+    q = _sample(log.q)
+    holding = np.abs(robot_for(robot, log)[0].inverse_dynamics(q, 0 * q, 0 * q)).max(axis=0)
+    return holding > _NO_LOAD * holding.max()

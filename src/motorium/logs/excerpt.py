@@ -9,8 +9,8 @@ from motorium.logs.grid import stretches, usual_step
 from motorium.logs.log import Log
 
 _SECONDS = 2.0  # of each piece
-_MOST_PIECES = 24
-_FINEST_STEP = 0.005  # s
+_MOST_PIECES = 16
+_FINEST_STEP = 0.008  # s
 _FEWEST_SAMPLES = 24
 _PROBES = 8  # rows per piece that tell how much it moves
 
@@ -25,34 +25,37 @@ class Excerpt(NamedTuple):
 
 
 def excerpt(log: Log) -> Excerpt | None:
-    """Return pieces from all over the log, those that move first; None if it has no long stretch."""
+    """Return moving pieces from all over the log, or None if it has no long enough stretch."""
     if log.time is None or not np.ptp(log.time):
         return None
-    bounds, raw_step = stretches(log), usual_step(log)
-    stride = max(round(_FINEST_STEP / raw_step), 1)
-    longest = int(np.diff(bounds).max()) // stride
-    length = min(max(round(_SECONDS / (raw_step * stride)), 2 * _FEWEST_SAMPLES), longest)
+    bounds, row_step = stretches(log), usual_step(log)
+    stride = max(round(_FINEST_STEP / row_step), 1)
+    step = stride * row_step
+    length = min(max(round(_SECONDS / step), 2 * _FEWEST_SAMPLES), np.diff(bounds).max() // stride)
     if length < _FEWEST_SAMPLES:
         return None
-    span = length * stride
-    pieces = []
-    for start in _liveliest(log.q, _starts(bounds, span), span):
-        rows = start + np.argsort(log.time[start : start + span], kind="stable")
-        time = log.time[rows] - log.time[rows[0]]
-        signals = np.hstack([x[rows] for x in (log.q, log.dq, log.tau) if x is not None])
-        even = np.array([np.interp(raw_step * np.arange(span), time, x) for x in signals.T])
-        # Uneven stamps can end a piece early, and its tail would then only repeat the last row.
-        pieces.append(
-            (even.T.reshape(length, stride, -1).mean(axis=1), time[-1] / raw_step / stride)
-        )
-    length = min(length, max(int(np.quantile([end for _, end in pieces], 0.25)), _FEWEST_SAMPLES))
-    whole = [piece[:length] for piece, end in pieces if end >= length - 1]
-    if not whole:
+    starts = _liveliest(log.q, _starts(bounds, length * stride), length * stride)
+    rows = starts[:, None] + np.arange(length * stride)
+    rows = np.take_along_axis(rows, np.argsort(log.time[rows], axis=1, kind="stable"), axis=1)
+    average = np.full(stride, 1 / stride)
+    time = (log.time[rows] - log.time[rows[:, :1]]).reshape(len(rows), length, stride) @ average
+    # Uneven stamps can end a piece early.
+    samples = np.round((time[:, -1] - time[:, 0]) / step).astype(np.int64) + 1
+    even = step * np.arange(min(length, np.sort(samples)[len(samples) // 4]))
+    if len(even) < _FEWEST_SAMPLES:
         return None
-    parts = iter(np.split(np.array(whole), signals.shape[1] // log.n_joints, axis=2))
-    q, dq, tau = (None if x is None else next(parts) for x in (log.q, log.dq, log.tau))
-    assert q is not None
-    return Excerpt(raw_step * stride, q, dq, tau)
+    rows, time = rows[samples >= len(even)], time[samples >= len(even)]
+    place = np.array([np.interp(t[0] + even, t, np.arange(length)) for t in time])
+    before = np.minimum(place.astype(np.int64), length - 2)
+    share = (place - before)[..., None]
+    before += length * np.arange(len(rows))[:, None]
+
+    def resample(signal: Array) -> Array:
+        means = average @ signal.take(rows.reshape(-1, stride), axis=0)
+        return (1 - share) * means.take(before, axis=0) + share * means.take(before + 1, axis=0)
+
+    dq, tau = (None if signal is None else resample(signal) for signal in (log.dq, log.tau))
+    return Excerpt(step, resample(log.q), dq, tau)
 
 
 def _starts(bounds: Indices, span: int) -> Indices:

@@ -5,6 +5,7 @@ import re
 import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
+from functools import cache
 from pathlib import Path
 from typing import Any, ClassVar, Literal
 
@@ -136,10 +137,10 @@ def _toml(value: Any) -> str:
 
 
 def _validate(given: Mapping[str, Any], source: str) -> Layout:
-    from pydantic import TypeAdapter, ValidationError
+    from pydantic import ValidationError
 
     try:
-        return TypeAdapter(Layout).validate_python(_as_meant(given, source))
+        return _validator().validate_python(_as_meant(given, source))
     except ValidationError as error:
         first = error.errors()[0]
         if not first["loc"]:
@@ -147,6 +148,13 @@ def _validate(given: Mapping[str, Any], source: str) -> Layout:
         raise MotoriumError(
             f"{source}: {first['loc'][0]} cannot hold {first['input']!r}: {first['msg']}"
         ) from None
+
+
+@cache
+def _validator() -> Any:
+    from pydantic import TypeAdapter
+
+    return TypeAdapter(Layout)
 
 
 def _as_meant(given: Mapping[str, Any], source: str) -> dict[str, Any]:

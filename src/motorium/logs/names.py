@@ -1,8 +1,8 @@
 """Pairing the joint names in a log with those of a robot or model."""
 
-import os
 from collections import defaultdict
 from collections.abc import Collection, Sequence
+from itertools import takewhile
 
 from motorium.core.errors import MotoriumError, listing
 from motorium.logs.layout import layout_line
@@ -62,7 +62,7 @@ def _best_readings(logged: Sequence[str], wanted: Sequence[str]) -> list[dict[st
     for old in logged:
         for new in wanted:
             a, b = old.lower(), new.lower()
-            if shared := len(os.path.commonprefix([a[::-1], b[::-1]])):
+            if shared := sum(takewhile(bool, map(str.__eq__, a[::-1], b[::-1]))):
                 by_prefixes[a[:-shared], b[:-shared]][new] = old
     same = by_prefixes.pop(("", ""), {})
     readings = [same]

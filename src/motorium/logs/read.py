@@ -1,5 +1,6 @@
 """Opening a log: from any supported file to checked joint signals."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -49,6 +50,7 @@ def read_unchecked(path: PathLike | Log, robot: "Robot | None", layout: LayoutLi
     """Return the log as its file and layout describe it, with the findings of reading alone."""
     stated = load_layout(layout)
     if isinstance(path, Log):
+        stated = _with_facts_of(path, stated)
         log = _assemble(Contents("arrays", [Recording.of(path)]), path.name, robot, stated)
     else:
         try:
@@ -62,6 +64,18 @@ def read_unchecked(path: PathLike | Log, robot: "Robot | None", layout: LayoutLi
     if robot is not None and not robot.floating_base:
         robot = robot_for(robot, log)[0]
     return _with_weight(log, robot) if stated.gravity_compensated else log
+
+
+def _with_facts_of(log: Log, layout: Layout) -> Layout:
+    """Return the layout, completed by what a log says of itself."""
+    coupled = log.coupling is not None and layout.gear is None
+    return replace(
+        layout,
+        static=layout.static or (log.time is None and layout.rate is None),
+        coupling=layout.coupling or (np.asarray(log.coupling).tolist() if coupled else None),
+        gravity=layout.gravity or (None if log.gravity is None else tuple(log.gravity)),
+        locked={**log.locked, **layout.locked},
+    )
 
 
 def _contents(path: Path, layout: Layout) -> Contents:

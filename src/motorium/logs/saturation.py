@@ -5,7 +5,7 @@ import numpy as np
 from motorium.core.arrays import Mask
 from motorium.logs.log import Log
 
-_MOST_ROWS = 20_000
+_MOST_ROWS = 5000
 _LEAST_SHARE = 0.01  # of the rows
 _LEAST_ROWS = 10
 _PILE_UP = 2.0  # rows at the extreme, over those just short of it
@@ -23,16 +23,17 @@ def clipped_rows(log: Log) -> Mask:
         return clipped
     sample = log[:: -(-len(log) // _MOST_ROWS)]
     assert sample.tau is not None
-    for joint, (q, tau) in enumerate(zip(sample.q.T, sample.tau.T, strict=True)):
+    for joint, (q, tau) in enumerate(zip(sample.q.T, sample.tau.T.copy(), strict=True)):
         width = np.ptp(tau)
         for extreme in (tau.min(), tau.max()):
             distance = np.abs(tau - extreme)
             at = distance <= 1e-9 * width
+            if at.sum() < max(_LEAST_SHARE * len(tau), _LEAST_ROWS):
+                continue
             # Coarse steps of effort can be wider than `_NEAR`; the next step must then be rare.
             near = max(_NEAR * width, 1.5 * distance[~at].min(initial=np.inf))
             if (
-                at.sum() >= max(_LEAST_SHARE * len(tau), _LEAST_ROWS)
-                and at.sum() > _PILE_UP * (~at & (distance <= near)).sum() > 0
+                at.sum() > _PILE_UP * (~at & (distance <= near)).sum() > 0
                 and abs(extreme) > 0.5 * np.abs(tau).max()
                 and np.ptp(q[at]) > _TRAVEL
                 and _speed_varies(q, at)

@@ -122,16 +122,17 @@ def _compare(pieces: Excerpt) -> _Comparison:
     reach = min(max(round(_LONGEST_DELAY / pieces.step), 2), length // 4)
     integral = pieces.step * (np.cumsum(pieces.dq, axis=1) - pieces.dq / 2)
     claimed = integral[:, window:] - integral[:, :-window]
-    travel = (pieces.q[:, window:] - pieces.q[:, :-window])[:, reach:-reach]
-    count = travel.shape[1]
-    energy = _products(travel, travel)
-    typical = np.sqrt(energy / (count * len(travel)))
+    starts = np.arange(reach, length - window - reach, max(window // 2, 1))
+    travel = pieces.q[:, starts + window] - pieces.q[:, starts]
+    energy = (travel**2).sum(axis=(0, 1))
+    typical = np.sqrt(energy / (len(starts) * len(travel)))
     # White noise of s.d. 1 gives third differences of s.d. sqrt(20), and travel of sqrt(2).
-    noise = np.diff(pieces.q, 3, axis=1).std(axis=(0, 1)) / np.sqrt(10)
+    noise = np.sqrt((np.diff(pieces.q, 3, axis=1) ** 2).mean(axis=0).mean(axis=0) / 10)
     judged = typical > np.maximum(_CLEAR_MOTION * noise, _LEAST_TRAVEL)
-    shifted = [claimed[:, shift : shift + count] for shift in range(2 * reach + 1)]
-    shared = np.array([_products(travel, x) for x in shifted])
-    power = np.array([_products(x, x) for x in shifted])
+    shifted = starts + np.arange(-reach, reach + 1)[:, None]
+    overlaps = travel.transpose(2, 1, 0) @ claimed.transpose(2, 0, 1)
+    shared = overlaps[:, np.arange(len(starts)), shifted].sum(axis=2).T
+    power = (claimed**2).sum(axis=0)[shifted].sum(axis=1)
     correlation = shared / np.sqrt(np.maximum(power * energy, 1e-300))
     fit = (correlation[:, judged] ** 2).sum(axis=1)
     best = int(fit.argmax())
@@ -141,7 +142,3 @@ def _compare(pieces: Excerpt) -> _Comparison:
         before, at, after = fit[best - 1 : best + 2]
         delay = pieces.step * (best - reach + 0.5 * (after - before) / (2 * at - before - after))
     return _Comparison(judged, shared[best] / np.maximum(energy, 1e-300), correlation[best], delay)
-
-
-def _products(a: Array, b: Array) -> Array:
-    return np.einsum("pij,pij->j", a, b)

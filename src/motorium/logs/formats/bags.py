@@ -2,9 +2,12 @@
 
 import re
 import shutil
+import struct
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -17,6 +20,8 @@ from motorium.logs.layout import layout_line
 _JOINT_STATE = "sensor_msgs/msg/JointState"
 _FORMATS = {".bag": "ROS 1 bag", ".db3": "ROS 2 bag (SQLite)", ".mcap": "ROS 2 bag (MCAP)"}
 _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
+_ROS1_MESSAGE = b"\x04\0\0\0op=\x02"  # the header field that marks a record as a message
+_length_at = struct.Struct("<I").unpack_from
 
 
 def is_bag(path: Path) -> bool:
@@ -38,7 +43,7 @@ def read_bag(path: Path, topic: str | None) -> Contents:
             chosen = choose_topic(candidates, topic) if topic is None and candidates else topic
             if wanted := [c for c in wanted if c.topic.strip("/") == (chosen or "").strip("/")]:
                 decoder = decoders.setdefault(wanted[0].topic, Decoder(is_ros1))
-                decoder.add(_messages(reader, wanted, is_ros1))
+                decoder.add((_ros1_messages if is_ros1 else _ros2_messages)(reader, wanted))
     if not candidates:
         raise MotoriumError(f"no topic has JointState messages; the topics are {listing(topics)}")
     return Contents(
@@ -118,11 +123,27 @@ def _reader(path: Path) -> Iterator[Any]:
             reader.close()
 
 
-def _messages(reader: Any, connections: list[Any], is_ros1: bool) -> Iterator[tuple[int, bytes]]:
+def _ros2_messages(reader: Any, connections: list[Any]) -> Iterator[tuple[int, bytes]]:
     """Yield each message's time of arrival [ns] and its bytes."""
     for _, arrival, data in reader.messages(connections):
-        packed = not is_ros1 and data[:4] == _ZSTD_MAGIC
-        yield arrival, _zstd().decompress(data) if packed else data
+        yield arrival, _zstd().decompress(data) if data[:4] == _ZSTD_MAGIC else data
+
+
+def _ros1_messages(reader: Any, connections: list[Any]) -> Iterator[tuple[int, bytes]]:
+    """Yield the same by the bag's index, as parsing each record's header takes most of the time."""
+    entries = sorted((e for c in connections for e in reader.indexes[c.id]), key=itemgetter(0))
+    for position, in_chunk in groupby(entries, key=itemgetter(1)):
+        chunk = reader.chunks[position]
+        reader.bio.seek(chunk.datapos)
+        records = chunk.decompressor(reader.bio.read(chunk.datasize))
+        for arrival, _, end in in_chunk:
+            is_message = False
+            while not is_message:  # a connection's record can come first
+                header = end + 4
+                data = header + _length_at(records, end)[0] + 4
+                end = data + _length_at(records, data - 4)[0]
+                is_message = records.find(_ROS1_MESSAGE, header, data) >= 0
+            yield arrival, records[data:end]
 
 
 def _zstd() -> Any:

@@ -1,4 +1,4 @@
-"""Parquet files and NumPy archives as tables. An array of many columns, `q`, gives `q_0`, `q_1`..."""
+"""Parquet files and NumPy archives as tables. An array `q` gives the columns `q_0`, `q_1`..."""
 
 from collections.abc import Iterator
 from functools import lru_cache
@@ -77,7 +77,7 @@ class NumpyTable:
                     raise MotoriumError(
                         f"{key} has {len(load(key))} rows, but {first} has {n_rows}"
                     )
-                columns.append(load(key)[:, *index])
+                columns.append(load(key).T[index[::-1]])
             kind = columns[0].dtype.kind
             if signal == "time" and kind in "mM":
                 columns, time_unit = [columns[0].astype(f"{kind}8[ns]")], "ns"

@@ -9,9 +9,7 @@ from motorium.logs.formats.table import Groups
 from motorium.logs.layout import Selector
 from motorium.logs.names import are_numbered, numbered
 
-PLAIN = {"time": "time", "q": "q_*", "dq": "dq_*", "ddq": "ddq_*", "tau": "tau_*"} | {
-    "approach": "approach_*"
-}
+PLAIN = {"time": "time"} | {name: f"{name}_*" for name in ("q", "dq", "ddq", "tau", "approach")}
 RTDE = {"time": "timestamp", "q": "actual_q_*", "dq": "actual_qd_*", "tau": "actual_current_*"}
 
 _SI_UNIT = re.compile(r"\s*[(\[](s|sec|(rad|m)(/s(\^?2|²)?)?|N[ *·.]?m|N)[)\]]$", re.IGNORECASE)
@@ -40,7 +38,12 @@ def select(header: Sequence[str], selectors: Mapping[str, Selector], *, strict: 
     names = list(next(iter(found.values()), {}))
     names = list(found.get("q", names))
     groups = {signal: align(signal, columns, names) for signal, columns in found.items()}
-    return Selection(names, {"time": [*time]} | groups if time else groups)
+    if time:
+        groups["time"] = [*time]
+    used = [index for group in groups.values() for index in group if index is not None]
+    if twice := [index for index in used if used.count(index) > 1]:
+        raise MotoriumError(f"column {twice[0]} is picked twice; a range includes both its ends")
+    return Selection(names, groups)
 
 
 def align(signal: str, columns: Mapping[str, int], names: Sequence[str]) -> list[int | None]:
@@ -63,7 +66,7 @@ def _pick(header: list[str], selector: Selector) -> dict[str, int]:
     if isinstance(selector, str) and "*" in selector:
         return _matching(header, selector)
     if isinstance(selector, list):
-        indices = []
+        indices: list[int] = []
         for item in selector:
             if not (picked := _pick(header, item)):
                 raise _no_column(header, item)

@@ -3,13 +3,13 @@
 import csv
 import re
 from dataclasses import dataclass
-from statistics import mode
+from itertools import chain
 
 from motorium.core.errors import MotoriumError
 
 _SEPARATORS = (";", "\t", ",", " ")  # ties go to the earlier: "1,5;2,5" has two numbers
 _NUMBER = re.compile(r"[-+]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|nan|inf(inity)?)", re.IGNORECASE)
-_SAMPLE_LINES = 20
+_SAMPLE_LINES = 8
 
 
 @dataclass(frozen=True)
@@ -32,28 +32,28 @@ class Dialect:
     @property
     def width(self) -> int:
         """The number of columns."""
-        return len(self.header) if self.header else mode(map(_filled_width, self.rows))
+        return len(self.header) if self.header else max(map(_filled_width, self.rows), default=0)
 
 
 def sniff(lines: list[str]) -> Dialect:
     """Return the dialect under which the first `lines` of a file hold the most numbers."""
     sample = [line for line in lines if re.search(r"\d", line)][-_SAMPLE_LINES:]
-    separator = max(_SEPARATORS, key=lambda s: sum(_numbers(split(line, s)) for line in sample))
+    separators = [mark for mark in _SEPARATORS if any(mark in line for line in sample)] or [","]
+    separator = max(separators, key=lambda s: sum(_numbers(split(line, s)) for line in sample))
     table = [split(line, separator) for line in lines]
-    numeric = [cells for cells in table if _numbers(cells)]
-    if not numeric:
-        raise MotoriumError("found no rows of numbers; a text table must be saved as UTF-8")
-    header_at = _header_line(table, numeric)
-    if header_at is None:
-        header, skip = None, next(i for i, cells in enumerate(table) if _is_data(cells, numeric))
-    else:
-        header = table[header_at][: _filled_width(table[header_at])]
-        skip = next((i for i in range(header_at + 1, len(table)) if _numbers(table[i])), len(table))
+    most = max(map(_numbers, (split(line, separator) for line in sample)), default=0)
+    if not most:
+        raise MotoriumError(
+            "found no rows of numbers: the file is empty, or is not a table in UTF-8"
+        )
+    skip = next(index for index, cells in enumerate(table) if _is_row(cells, most))
+    header = _header(table[:skip], table[skip])
+    if header is None and _counts_columns(table[skip]):
+        skip, header = skip + 1, table[skip]
     rows = [cells for cells in table[skip:] if any(cells)]
-    numbers = "".join(cell for cells in rows for cell in cells if _NUMBER.fullmatch(cell))
-    return Dialect(
-        separator, separator != "," and numbers.count(",") > numbers.count("."), header, skip, rows
-    )
+    digits = "".join(filter(_NUMBER.fullmatch, chain(*rows[-_SAMPLE_LINES:])))
+    decimal_comma = separator != "," and digits.count(",") > digits.count(".")
+    return Dialect(separator, decimal_comma, header and header[: _filled_width(header)], skip, rows)
 
 
 def split(line: str, separator: str) -> list[str]:
@@ -64,33 +64,28 @@ def split(line: str, separator: str) -> list[str]:
     return [cell.strip() for cell in cells]
 
 
-def _header_line(table: list[list[str]], numeric: list[list[str]]) -> int | None:
+def _is_row(cells: list[str], most: int) -> bool:
+    """Return whether a line belongs to a table of `most` numbers, unlike "Exported,2024"."""
+    return 2 * _numbers(cells) > most or (len(cells) > 2 and bool(_NUMBER.fullmatch(cells[0])))
+
+
+def _counts_columns(cells: list[str]) -> bool:
+    """Return whether a line is 0,1,2..., the header that pandas gives to unnamed columns."""
+    filled = list(filter(None, cells))
+    return len(filled) > 2 and filled == list(map(str, range(len(filled))))
+
+
+def _header(above: list[list[str]], row: list[str]) -> list[str] | None:
     """Return the line that names the most columns, which a title or a row of units does not."""
-    width = mode(map(len, numeric))
-    first = next(i for i, cells in enumerate(table) if _is_data(cells, numeric))
-    counting = [cell for cell in table[first] if cell]
-    if len(counting) > 2 and counting == list(map(str, range(len(counting)))):
-        return first
-    names = {
-        index: len(set(cells) - {""})
-        for index, cells in enumerate(table[:first])
-        if not _numbers(cells)
-        and 2 * len(set(cells) - {""}) > min(width, _filled_width(table[first]))
-    }
-    if not names:
-        return None
-    index = max(names, key=lambda i: (len(table[i]) == width, names[i]))
-    table[index][0] = table[index][0].lstrip("# ")
-    if len(table[index]) > width and not table[index][0]:
-        del table[index][0]
-    return index
-
-
-def _is_data(cells: list[str], numeric: list[list[str]]) -> bool:
-    """Return whether a line is a row, unlike "Exported,2024" above the table."""
-    most = max(map(_numbers, numeric[-_SAMPLE_LINES:]))
-    count = _numbers(cells)
-    return 2 * count > most or (count > 0 and bool(_NUMBER.fullmatch(cells[0])) and len(cells) > 2)
+    for cells in above:
+        if cells and cells[0].startswith("#"):  # as numpy.savetxt writes it
+            cells[:1] = filter(None, [cells[0].lstrip("# ")])
+    named = [cells for cells in above if 2 * len(set(cells) - {""}) > _filled_width(row)]
+    return max(
+        (cells for cells in named if not _numbers(cells)),
+        key=lambda cells: (_filled_width(cells) in (len(row), _filled_width(row)), len(set(cells))),
+        default=None,
+    )
 
 
 def _numbers(cells: list[str]) -> int:

@@ -100,7 +100,7 @@ class Decoder:
                     del starts[signal]
                     if signal == "q":
                         raise MotoriumError(
-                            f"message {number} has {len(names)} names but {length} values of {field}"
+                            f"message {number} has {len(names)} names but {length} {field}s"
                         )
         if len(set(names)) < len(names):
             raise MotoriumError(f"message {number} names a joint twice: {', '.join(names)}")

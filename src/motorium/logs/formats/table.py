@@ -31,7 +31,7 @@ def used_columns(groups: Groups) -> list[int]:
 def gather(
     blocks: Iterable[tuple[pl.DataFrame, Indices]], groups: Groups, expected_rows: int
 ) -> Recording:
-    """Return the signals in blocks of rows, each with its row numbers and columns named by index."""
+    """Return the signals in blocks, each with its row numbers and with columns named by index."""
     signals: dict[str, np.ndarray] = {}
     blank: dict[str, Mask] = {}
     numbers, time_unit, stop = [np.zeros(0, dtype=np.int64)], None, 0
@@ -42,22 +42,18 @@ def gather(
             expected_rows = stop + stop // 4
             _resize(expected_rows, signals, blank)
         for signal, group in groups.items():
-            cells = frame.with_columns(none=pl.lit(None, pl.Float64)).select(
-                pl.col("none" if index is None else str(index)).alias(str(place))
-                for place, index in enumerate(group)
-            )
-            if signal == "time" and cells.dtypes[0].is_temporal():
-                cells, time_unit = _nanoseconds(cells), "ns"
-            whole = signal == "time" and cells.dtypes[0].is_integer()
-            cells = cells.cast(pl.Int64 if whole else pl.Float64)
+            cells = [_column(frame, index) for index in group]
+            if signal == "time" and cells[0].dtype.is_temporal():
+                cells, time_unit = [_nanoseconds(cells[0])], "ns"
+            whole = signal == "time" and cells[0].dtype.is_integer()
             shape = (expected_rows, len(group))
             if signal not in signals:
                 signals[signal] = np.empty(shape, dtype=np.int64 if whole else np.float64)
-            if any(cells.null_count().row(0)):
-                holes = blank.setdefault(signal, np.zeros(shape, dtype=bool))
-                holes[start:stop] = cells.select(pl.all().is_null()).to_numpy()
-                cells = cells.fill_null(0 if whole else np.nan)
-            signals[signal][start:stop] = cells.to_numpy(order="c")
+            for place, column in enumerate(cells):
+                if column.has_nulls():
+                    holes = blank.setdefault(signal, np.zeros(shape, dtype=bool))
+                    holes[start:stop, place] = column.is_null().to_numpy()
+                _copy(column, signals[signal][start:stop, place])
     _resize(stop, signals, blank)
     return Recording([], signals, blank, np.concatenate(numbers), time_unit=time_unit)
 
@@ -68,7 +64,17 @@ def _resize(n_rows: int, *collections: Mapping[str, np.ndarray]) -> None:
             array.resize((n_rows, array.shape[1]), refcheck=False)
 
 
-def _nanoseconds(cells: pl.DataFrame) -> pl.DataFrame:
-    stamps = cells.to_series()
-    is_span = stamps.dtype == pl.Duration
-    return (stamps.dt.total_nanoseconds() if is_span else stamps.dt.epoch("ns")).to_frame()
+def _column(frame: pl.DataFrame, index: int | None) -> pl.Series:
+    if index is None:
+        return pl.repeat(None, len(frame), dtype=pl.Float64, eager=True)
+    return frame.get_column(str(index))
+
+
+def _nanoseconds(stamps: pl.Series) -> pl.Series:
+    return stamps.dt.total_nanoseconds() if stamps.dtype == pl.Duration else stamps.dt.epoch("ns")
+
+
+def _copy(column: pl.Series, out: np.ndarray) -> None:
+    dtype = pl.Int64 if out.dtype.kind == "i" else pl.Float64
+    column = column if column.dtype == dtype else column.cast(dtype)
+    out[:] = (column.fill_null(0) if dtype == pl.Int64 else column).to_numpy()

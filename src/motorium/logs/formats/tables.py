@@ -19,9 +19,9 @@ from motorium.logs.names import numbered
 def read_table(path: Path, layout: Layout) -> Contents:
     """Return the joints in one table."""
     table = _open(path, layout)
-    given: dict[str, Selector] = {signal: picked for signal, picked in layout.columns.items()}
+    given = {str(signal): picked for signal, picked in layout.columns.items()}
     if "q" in given:
-        return Contents(table.kind, [_read(table, _with_time(table, given, layout))])
+        return Contents(table.kind, [_read(table, _with_time(table, given))])
     if isinstance(table, TextTable) and "%time" in table.names[:1]:
         return read_rostopic(table)
     if isinstance(table, TextTable) and "__time" in table.names[:1]:
@@ -39,7 +39,7 @@ def read_table(path: Path, layout: Layout) -> Contents:
             'what, counting from 0, such as: columns = { time = 0, q = "1-6", tau = "7-12" }'
         )
     contents = Contents("UR RTDE CSV" if is_rtde else table.kind, [])
-    contents.recordings.append(_read(table, _with_time(table, form | given, layout)))
+    contents.recordings.append(_read(table, _with_time(table, form | given)))
     if is_rtde and "tau" in form and "tau" not in given and layout.gains is None:
         message = (
             "Effort is motor current in amperes. Set gains in a layout to each joint's N m per "
@@ -65,6 +65,8 @@ def read_signal_files(path: Path, layout: Layout) -> Contents:
     for part in parts.values():
         part.keep_rows(slice(min(lengths)))
     for signal, part in parts.items():
+        if not _same_stamps(whole, part):
+            raise MotoriumError(f"{files[signal].name} and {files['q'].name} have different stamps")
         if signal != "time":
             order = align(signal, {name: i for i, name in enumerate(part.names)}, whole.names)
             if None in order:
@@ -82,6 +84,14 @@ def read_signal_files(path: Path, layout: Layout) -> Contents:
     return contents
 
 
+def _same_stamps(one: Recording, other: Recording) -> bool:
+    """Return whether rows were taken within a step of each other, as far as both files say."""
+    if "time" not in one.signals or "time" not in other.signals:
+        return True
+    mine, theirs = one.signals["time"], other.signals["time"]
+    return not np.nanmedian(np.abs(mine - theirs)) > (np.nanmax(mine) - np.nanmin(mine)) / len(mine)
+
+
 def _read_signal(path: Path, signal: str, layout: Layout) -> Recording:
     """Return one file's signal: the layout's columns, or else all but that of time."""
     table = _open(path, layout)
@@ -91,7 +101,7 @@ def _read_signal(path: Path, signal: str, layout: Layout) -> Recording:
     if signal == "time":
         selection = select(table.names, {"time": 0} | given, strict=True)
     else:
-        selection = _with_time(table, given, layout)
+        selection = _with_time(table, given)
     if signal not in selection.groups:
         rest = [i for i in range(len(table.names)) if i not in selection.groups.get("time", [])]
         names = [table.names[index] for index in rest]
@@ -112,8 +122,8 @@ def _open(path: Path, layout: Layout) -> Table:
     return TextTable(path, layout.skip_invalid)
 
 
-def _with_time(table: Table, selectors: dict[str, Selector], layout: Layout) -> Selection:
-    """Return the selection, with a column called "time" unless the layout gives time otherwise."""
+def _with_time(table: Table, selectors: dict[str, Selector]) -> Selection:
+    """Return the selection, with a column called "time" if the layout names no other."""
     if "time" not in selectors and select(table.names, {"time": "time"}, strict=False).groups:
         selectors = {"time": "time"} | selectors
     return select(table.names, selectors, strict=True)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 import polars as pl
@@ -15,6 +16,8 @@ from motorium.logs.formats.table import BLOCK_BYTES, Groups, gather, used_column
 
 _HEAD_BYTES = 256 * 1024
 _HEAD_LINES = 60
+_FEWEST_ALIKE = 30  # rows with as many decimals, to show that the format is fixed
+_UNFINISHED = ("-", "+", "e", "E")
 _NO_VALUE = ["", "na", "n/a", "#n/a", "null", "none"]
 _DATE = re.compile(r"\d{4}-\d\d-\d\d[T ]")
 _LONG_INTEGER = re.compile(r"\d{12,19}")  # a stamp since 1970, in ms or finer
@@ -41,14 +44,10 @@ class TextTable:
 
     def read(self, groups: Groups) -> Recording:
         """Return the wanted columns as signals."""
-        types = dict.fromkeys(used_columns(groups), pl.Float64())
+        types: dict[int, pl.DataType] = dict.fromkeys(used_columns(groups), pl.Float64())
         if "time" in groups and (column := groups["time"][0]) is not None:
-            return gather(
-                self._blocks({**types, column: self._time_type(column)}),
-                groups,
-                self._expected_rows,
-            )
-        return gather(self._blocks({**types}), groups, self._expected_rows)
+            types[column] = self._time_type(column)
+        return gather(self._blocks(types), groups, self._expected_rows)
 
     def text_blocks(self, width: int) -> Iterator[tuple[pl.DataFrame, Indices]]:
         """Yield blocks of `width` unparsed columns with their line numbers."""
@@ -68,7 +67,7 @@ class TextTable:
         """Yield the rows in blocks of whole lines, with plain line ends and single spaces."""
         with self._path.open("rb") as file:
             file.seek(self._start)
-            while text := file.read(BLOCK_BYTES) + file.readline():
+            while text := _whole_lines(file):
                 if self._old_mac:
                     text = b"\n".join(text.splitlines())
                 if self.dialect.separator == " " and (
@@ -80,7 +79,7 @@ class TextTable:
     def _blocks(self, types: dict[int, pl.DataType]) -> Iterator[tuple[pl.DataFrame, Indices]]:
         line, width = self.dialect.skip + 1, len(self.names)
         for text in self._texts():
-            text = self._without_cut_row(text)
+            text = self._without_cut_cell(text)
             try:
                 frame = self._parse(text, types | {width: pl.String()}, width + 1)
             except pl.exceptions.ComputeError:
@@ -91,33 +90,40 @@ class TextTable:
             frame = self._without_overlong_rows(frame, line)
             rows = np.arange(line, line + len(frame))
             line += len(frame)
-            if all(frame.null_count().row(0)):
+            if all(column.has_nulls() for column in frame):
                 filled = np.array([bool(row.strip()) for row in text.split(b"\n")[: len(frame)]])
                 frame, rows = frame.filter(filled), rows[filled]
             yield frame, rows
 
     def _parse(self, text: bytes, types: dict[int, pl.DataType], width: int) -> pl.DataFrame:
-        header = self.dialect.separator.join(map(str, range(width))).encode() + b"\n"
         return pl.read_csv(
-            header + text,
+            text,
+            has_header=False,
             separator=self.dialect.separator,
             decimal_comma=self.dialect.decimal_comma,
             schema={str(index): types.get(index, pl.String()) for index in range(width)},
             columns=sorted(types),
-            truncate_ragged_lines=True,
+            missing_columns="insert",
+            extra_columns="ignore",
             encoding="utf8-lossy",
         )
 
-    def _without_cut_row(self, text: bytes) -> bytes:
-        """Return the text with an unfinished last row emptied, as its last number may be cut."""
+    def _without_cut_cell(self, text: bytes) -> bytes:
+        """Return the text without its last cell if the file ends in the middle of a row."""
         start = text.rfind(b"\n") + 1
-        last = text[start:].decode(errors="replace")
-        if not last.strip():
+        cells = split(text[start:].decode(errors="replace"), self.dialect.separator)
+        if len(cells) == len(self.names):
+            # A last line may just lack its line end; a number that is shorter than usual was cut.
+            usual = {_decimals(row[-1]) for row in self.dialect.rows[:-1]}
+            fixed = len(usual) == 1 and len(self.dialect.rows) >= _FEWEST_ALIKE
+            if not (
+                cells[-1].endswith(_UNFINISHED) or (fixed and _decimals(cells[-1]) < min(usual))
+            ):
+                return text
+        elif not cells or len(cells) > len(self.names):
             return text
-        cells = split(last, self.dialect.separator)
-        if len(cells) >= len(self.names) and not cells[-1].endswith(("-", "+", "e", "E")):
-            return text
-        return text[:start] + b'""' + self.dialect.separator.encode() + b"\n"
+        end = text.rfind(self.dialect.separator.encode(), start)
+        return text[:end] if end >= 0 else text.rstrip("".join(_UNFINISHED).encode())
 
     def _convert(self, cells: pl.Series, dtype: pl.DataType, line: int) -> pl.Series:
         """Return padded or partly wordy cells as numbers, or say which one is not a number."""
@@ -142,6 +148,8 @@ class TextTable:
     def _without_overlong_rows(self, frame: pl.DataFrame, line: int) -> pl.DataFrame:
         """Return the frame less its spare column, emptying rows that spill into it."""
         spare = str(len(self.names))
+        if not frame[spare].count():
+            return frame[:, :-1]
         overlong = frame[spare].str.strip_chars(' \t"').ne("").fill_null(False)
         if not overlong.any():
             return frame.drop(spare)
@@ -151,3 +159,16 @@ class TextTable:
                 f"do its numbers contain the separator? {SKIP_HINT}"
             )
         return frame.select(pl.when(~overlong).then(pl.exclude(spare)))
+
+
+def _decimals(cell: str) -> int:
+    return len(re.sub(r"^[^.,]*", "", cell))
+
+
+def _whole_lines(file: BinaryIO) -> bytes:
+    """Read a block up to the end of a line, which is found first so that nothing is copied."""
+    start = file.tell()
+    file.seek(start + BLOCK_BYTES)
+    rest = len(file.readline())
+    file.seek(start)
+    return file.read(BLOCK_BYTES + rest)
