@@ -1,84 +1,277 @@
-"""Learning from one sample at a time, with bounded work."""
+"""Learning while the robot runs, with bounded work for each sample.
+
+As in a fit, torque and features are averaged over short windows. `gather` adds a sample to the open
+window. A closed one is a *lesson*, which `study` learns a piece at a time: a Kalman update of the
+weights for each joint, then the residual.
+
+A lesson far from the prediction is a spike or a collision, and is dropped. If that goes on for
+`LASTING` seconds of motion, the robot has changed. The belief about its friction is then widened,
+and if that does not help, the belief about everything.
+"""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from motorium.core.arrays import Array
+import numpy as np
+
+from motorium.core.arrays import Array, Indices
 from motorium.core.jit import inlined, kernel
-from motorium.dynamics import drives, noise
+from motorium.dynamics import drives, noise, unfitted
 from motorium.dynamics.drives import N_FEATURES
-from motorium.dynamics.equation import Equation, Terms, fill_row
+from motorium.dynamics.equation import Equation, Terms, fill_row, new_terms
+from motorium.dynamics.prior import prior_equation
+from motorium.dynamics.windows import DURATION, MOVING
 from motorium.learn.fields.kernels import predict_one, update_one
-from motorium.learn.linear import condition, dot, spread
+from motorium.learn.linear import condition, dot
+from motorium.robot.robot import Robot
 
-# Errors last far longer than this [s], so each joint, and the residual, learn only this often.
-INTERVAL = 0.02
-_DRIFT = 0.01  # of a drive's friction, per square root of a second
-_SURPRISE = 3.0  # standard deviations beyond which an error counts for less
-_TRUST_TIME = 20.0  # s over which the residual's usefulness is judged
+LASTING = 3.0  # s
+
+_SURPRISE = 5.0  # standard deviations beyond which a lesson is dropped
+_TAIL = 4.0  # degrees of freedom of the Student's t that weighs the others
+_IDLE = 1.0  # s of each rest that are learned; more of one stuck pose teaches nothing
+_FIRST_LOOK = 5.0  # s of motion in which a new model takes all that it sees for dynamics
+
+_FRICTION_DRIFT = 0.01  # of a drive's friction, per square root of a second
+_FRICTION_CHANGE = 0.3  # of it, after a change
+_FORGETTING = 1e-8  # the share of the prior that returns each second
+_REOPENING = 1e-2  # the share that returns after a change that friction does not explain
+
+_NOISE_TIME = 30.0  # s over which the size of errors is judged; less while the model is young
+_LEAST_NOISE = 1e-3  # of the first guess's variance, for a model that was never fitted
+_TRUST_TIME = 10.0  # s over which the residual's usefulness is judged
+_WORTH_USING = 0.1  # the share of the variance that it must remove
+
+_CLOCK = np.dtype(
+    [
+        ("gathered", np.int64),  # samples in the open window
+        ("suspect", np.int64),  # how many of them may be a contact
+        ("due", np.int64),  # pieces of the lesson that are left
+        ("changes", np.int64),  # declared since lessons were last as expected
+        ("age", np.float64),  # s of motion learned from; infinite for a fitted model
+        ("idle", np.float64),  # s since a joint last moved
+        ("strain", np.float64),  # s of dropped lessons, less half of those learned
+        ("open", np.float64),  # s of motion left in which no lesson is dropped
+        ("reopening", np.float64),  # the share of the prior that is about to return
+    ]
+)
 
 
 class Experience(NamedTuple):
-    """What learning needs beside the equation."""
+    """What learning needs beside the equation, and is saved with it."""
 
     error_memory: Array  # (n,) how long each joint's errors last [s]
     usefulness: Array  # (2, n) running means of residual times error, and of residual squared
 
 
-@kernel
-def learn(
-    e: Equation, past: Experience, t: Terms, tau: Array, count: int, dt: float, gain: Array
-) -> None:
-    """After `evaluate` and `correct`, learn that sample number `count` had the torque `tau`.
+class Learning(NamedTuple):
+    """The state of one model's learning along one motion."""
 
-    The joints and the residual take turns. `gain` (n_weights,) is scratch.
+    past: Experience
+    window: Terms  # sums so far
+    lesson: Terms  # the means of the last window, with the variance that was expected of it
+    tau: Array  # (2, n) the measured torque of each
+    size: int  # samples in a window
+    duration: float  # of a window [s]
+    pace: int  # pieces that each `study` learns
+    prior: Array  # (n_weights,) variances
+    owners: Indices  # see `unfitted.owners`; empty for a fitted model, whose scale is known
+    least_noise: Array  # like `Equation.noise`
+    gain: Array  # (n_weights,) scratch
+    clock: Any  # (1,) _CLOCK
+
+
+def new_learning(
+    e: Equation, past: Experience, robot: Robot | None, age: float, period: float, dt: float
+) -> Learning:
+    """Return the state for a `gather` every `period` seconds and a `study` every `dt`.
+
+    `age` is how many seconds of motion the model has learned from; infinite if it was fitted.
     """
-    n = len(tau)
-    period = max(int(INTERVAL / dt), 1)
-    for turn in range(count % period, n + 1, period):
-        if turn < n:
-            _learn_weights(e, past, t, turn, tau[turn], period * dt, gain)
+    n, size = len(e.trust), max(round(DURATION / period), 1)
+    prior = prior_equation(robot or e.waves, e.to_motors, e.usual_torque).belief.covariance
+    owners, least_noise = unfitted.owners(e), e.noise.copy()
+    if age == math.inf:
+        owners = owners[:0].copy()
+    else:
+        least_noise[:] = _LEAST_NOISE * unfitted.guess_noise(e.usual_torque)
+    clock = np.zeros(1, _CLOCK)
+    clock["age"], clock["open"] = age, max(_FIRST_LOOK - age, 0.0)
+    return Learning(
+        past=past,
+        window=new_terms(e),
+        lesson=new_terms(e),
+        tau=np.zeros((2, n)),
+        size=size,
+        duration=size * period,
+        pace=math.ceil((n + 2) / round(size * period / dt)),
+        prior=prior.diagonal().copy(),
+        owners=owners,
+        least_noise=least_noise,
+        gain=np.zeros(len(prior)),
+        clock=clock,
+    )
+
+
+def interrupt(s: Learning) -> None:
+    """Drop the open window, as after a gap."""
+    s.clock["gathered"] = s.clock["suspect"] = 0
+
+
+@kernel
+def gather(e: Equation, s: Learning, t: Terms, tau: Array, suspect: bool) -> None:
+    """Add a sample whose measured torque was `tau`; `suspect` says that it may be a contact.
+
+    `t` must hold its prediction, and all causes of error.
+    """
+    clock, window, lesson = s.clock[0], s.window, s.lesson
+    kept, share = clock["gathered"] > 0, 1.0 / s.size
+    clock["gathered"] += 1
+    clock["suspect"] += suspect
+    closing = clock["gathered"] == s.size
+    into = lesson if closing else window
+    _add(window.torque, kept, share, t.torque, into.torque)
+    _add(window.payload, kept, share, t.payload, into.payload)
+    _add(window.correction, kept, share, t.correction, into.correction)
+    _add(window.inputs, kept, share, t.inputs, into.inputs)
+    _add(s.tau[0], kept, share, tau, s.tau[int(closing)])
+    for j in range(len(tau)):
+        _add(window.body_features[j], kept, share, t.body_features[j], into.body_features[j])
+        _add(window.drive_features[j], kept, share, t.drive_features[j], into.drive_features[j])
+        _add(window.causes[j], kept, share, t.causes[j], into.causes[j])
+    if closing:
+        clock["due"] = len(tau) + 2 if _admit(e, s, t, tau) else 0
+        clock["gathered"] = clock["suspect"] = 0
+
+
+@kernel
+def study(e: Equation, s: Learning) -> None:
+    """Learn the next pieces of the lesson, if any are left."""
+    clock, n = s.clock[0], len(e.trust)
+    for _ in range(min(s.pace, clock["due"])):
+        piece = n + 1 - clock["due"]
+        clock["due"] -= 1
+        if piece < 0:
+            _forget(e, s)
+        elif piece < n:
+            _learn_weights(e, s, piece)
         else:
-            _learn_residual(e, past, t, tau, period * dt, gain[:n])
+            _learn_residual(e, s)
 
 
 @inlined
-def _learn_weights(
-    e: Equation, past: Experience, t: Terms, joint: int, tau: float, elapsed: float, gain: Array
-) -> None:
-    _let_friction_drift(e, t.body_features.shape[1] + joint * N_FEATURES, elapsed)
-    fill_row(e, t, joint)
-    error = tau - t.correction[joint] - t.payload[joint]
+def _add(total: Array, kept: bool, share: float, values: Array, out: Array) -> None:
+    for k in range(len(values)):
+        out[k] = kept * total[k] + share * values[k]
+
+
+@inlined
+def _admit(e: Equation, s: Learning, last: Terms, last_tau: Array) -> bool:
+    """Return whether to learn the new lesson, and keep account of those that are not."""
+    clock, lesson, n = s.clock[0], s.lesson, len(last_tau)
+    moving, surprising = False, False
+    for j in range(n):
+        moving |= abs(lesson.inputs[n + j]) > MOVING
+        lesson.variance[j] = dot(e.noise[noise.LASTING, j], lesson.causes[j])
+        surprising |= (s.tau[1, j] - lesson.torque[j]) ** 2 > _SURPRISE**2 * lesson.variance[j]
+    clock["idle"] = 0.0 if moving else clock["idle"] + s.duration
+    if clock["idle"] > _IDLE:
+        return False
+    elapsed, is_open = moving * s.duration, clock["open"] > 0.0
+    clock["age"] += elapsed
+    clock["open"] -= elapsed
+    if is_open and len(s.owners):
+        unfitted.grow(e, s.tau[1], s.owners, s.prior, s.least_noise)
+    if is_open or not clock["suspect"]:
+        for j in range(n):
+            _learn_noise(e, s, noise.LASTING, j, lesson, s.tau[1, j])
+            _learn_noise(e, s, noise.SAMPLE, j, last, last_tau[j])
+    doubtful = surprising or clock["suspect"] > 0
+    clock["strain"] = max(clock["strain"] + (elapsed if doubtful else -0.5 * elapsed), 0.0)
+    if clock["strain"] == 0.0:
+        clock["changes"] = 0
+    elif clock["strain"] > LASTING:
+        _accept_change(e, s)
+    return is_open or not doubtful
+
+
+@inlined
+def _accept_change(e: Equation, s: Learning) -> None:
+    clock = s.clock[0]
+    for motor in range(len(e.trust)):
+        _widen_friction(e, motor, _FRICTION_CHANGE**2)
+    if clock["changes"]:
+        clock["reopening"] = _REOPENING
+    clock["changes"] += 1
+    clock["strain"], clock["open"] = 0.5 * LASTING, max(clock["open"], 0.5 * LASTING)
+
+
+@inlined
+def _learn_noise(e: Equation, s: Learning, kind: int, joint: int, t: Terms, tau: float) -> None:
+    """Move each cause's weight towards the error seen, by its share of the variance."""
+    weights, causes = e.noise[kind, joint], t.causes[joint]
+    variance = dot(weights, causes)
+    excess = min((tau - t.torque[joint]) ** 2 / variance, _SURPRISE**2) - 1.0
+    rate = min(s.duration / min(1.0 + 0.1 * s.clock[0]["age"], _NOISE_TIME), 0.1)
+    for cause in range(noise.PARAMETERS):
+        step = rate * excess * weights[cause] * causes[cause] / variance
+        weights[cause] = max(weights[cause] * (1.0 + step), s.least_noise[kind, joint, cause])
+
+
+@inlined
+def _forget(e: Equation, s: Learning) -> None:
+    """Move the covariance a little towards the prior's, so that learning never comes to a stop."""
+    clock, covariance = s.clock[0], e.belief.covariance
+    share = clock["reopening"] + _FORGETTING * s.duration
+    clock["reopening"] = 0.0
+    for i in range(len(s.prior)):
+        line = covariance[i]
+        for k in range(len(line)):
+            line[k] *= 1.0 - share
+        line[i] += share * s.prior[i]
+
+
+@inlined
+def _learn_weights(e: Equation, s: Learning, joint: int) -> None:
+    lesson, tau = s.lesson, s.tau[1, joint]
+    if abs(lesson.inputs[len(e.trust) + joint]) > MOVING:
+        _widen_friction(e, joint, _FRICTION_DRIFT**2 * s.duration)
+    fill_row(e, lesson, joint)
+    error = tau - lesson.payload[joint]
     for span in e.spans[joint]:
-        error -= dot(t.row[span[0] : span[1]], e.belief.mean[span[0] :])
-    causes = t.causes[joint, : noise.PARAMETERS]
-    repeats = max(past.error_memory[joint] / elapsed - 1.0, 0.0)
-    single = dot(causes, e.noise[noise.SAMPLE, joint])
-    variance = single + repeats * dot(causes, e.noise[noise.LASTING, joint])
-    bound = _SURPRISE * math.sqrt(single + spread(e.belief.covariance, t.row, e.spans[joint]))
-    condition(e.belief, t.row, e.spans[joint], min(max(error, -bound), bound), variance, gain)
+        error -= dot(lesson.row[span[0] : span[1]], e.belief.mean[span[0] :])
+    variance = dot(lesson.causes[joint, : noise.PARAMETERS], e.noise[noise.LASTING, joint])
+    variance *= max(s.past.error_memory[joint] / s.duration, 1.0)
+    variance *= (_TAIL + (tau - lesson.torque[joint]) ** 2 / lesson.variance[joint]) / (_TAIL + 1)
+    condition(e.belief, lesson.row, e.spans[joint], error, variance, s.gain)
 
 
 @inlined
-def _let_friction_drift(e: Equation, first: int, elapsed: float) -> None:
+def _widen_friction(e: Equation, motor: int, variance: float) -> None:
     """Widen the belief about one drive along the direction that scales all of its friction."""
     mean, covariance = e.belief
+    first = len(mean) - (len(e.trust) - motor) * N_FEATURES
     for i in range(first + drives.VISCOUS, first + drives.RIPPLE):
         for k in range(first + drives.VISCOUS, first + drives.RIPPLE):
-            covariance[i, k] += _DRIFT**2 * elapsed * (mean[i] * mean[k])
+            covariance[i, k] += variance * (mean[i] * mean[k])
 
 
 @inlined
-def _learn_residual(
-    e: Equation, past: Experience, t: Terms, tau: Array, elapsed: float, target: Array
-) -> None:
-    predict_one(e.residual, t.inputs, t.learned[0], t.learned[1])
-    rate = min(elapsed / _TRUST_TIME, 1.0)
-    agreement, size = past.usefulness[0], past.usefulness[1]
-    for joint in range(len(tau)):
-        target[joint] = tau[joint] - t.torque[joint] + t.correction[joint]
-        agreement[joint] += rate * (t.learned[0, joint] * target[joint] - agreement[joint])
-        size[joint] += rate * (t.learned[0, joint] ** 2 - size[joint])
-        if size[joint] > 0.0:
-            e.trust[joint] = min(max(agreement[joint] / size[joint], 0.0), 1.0)
-    update_one(e.residual, t.inputs, target, 1.0)
+def _learn_residual(e: Equation, s: Learning) -> None:
+    """Teach the residual what the weights missed, and trust it as far as it foresaw that."""
+    if s.clock[0]["open"] > 0.0:
+        return
+    lesson, missed = s.lesson, s.gain[: len(e.trust)]
+    predict_one(e.residual, lesson.inputs, lesson.learned[0], lesson.learned[1])
+    rate = min(s.duration / _TRUST_TIME, 1.0)
+    agreement, size = s.past.usefulness[0], s.past.usefulness[1]
+    for j in range(len(missed)):
+        missed[j] = s.tau[1, j] - lesson.torque[j] + lesson.correction[j]
+        foreseen, variance = lesson.learned[0, j], lesson.variance[j]
+        agreement[j] += rate * (foreseen * missed[j] / variance - agreement[j])
+        size[j] += rate * (foreseen**2 / variance - size[j])
+        best = min(max(agreement[j] / size[j], 0.0), 1.0) if size[j] > 0.0 else 0.0
+        if best * (2.0 * agreement[j] - best * size[j]) < _WORTH_USING:
+            best = 0.0
+        e.trust[j] += min(max(best - e.trust[j], -rate), rate)
+    update_one(e.residual, lesson.inputs, missed, 1.0)

@@ -1,5 +1,6 @@
 """A fitted inverse-dynamics model."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Self
@@ -7,22 +8,23 @@ from typing import Self
 import numpy as np
 
 from motorium.core.archive import State, write_archive
-from motorium.core.arrays import Array, as_finite
+from motorium.core.arrays import Array, as_count, as_finite, as_positive
 from motorium.core.errors import MotoriumError, listing
 from motorium.core.files import PathLike
 from motorium.core.prediction import Prediction
-from motorium.dynamics import batches, drives
+from motorium.dynamics import batches, drives, unfitted
 from motorium.dynamics.batches import Motion
 from motorium.dynamics.equation import Equation
-from motorium.dynamics.learning import Experience
+from motorium.dynamics.learning import Experience, Learning, new_learning
 from motorium.dynamics.prior import prior_equation
 from motorium.dynamics.stream import Stream
 from motorium.dynamics.waves import checked_waves
-from motorium.dynamics.windows import elapsed
+from motorium.dynamics.windows import DURATION, elapsed
+from motorium.learn.fields.layout import Head
 from motorium.learn.linear import Gaussian
 from motorium.learn.lwpr import LWPR
 from motorium.logs.log import Log
-from motorium.logs.match import in_order, robot_for
+from motorium.logs.match import in_order, names_of, robot_for
 from motorium.logs.smoothing import derivatives
 from motorium.robot.robot import Robot
 
@@ -48,6 +50,24 @@ class Dynamics:
     residual: LWPR
     experience: Experience
     examples: Log
+
+    @classmethod
+    def blank(cls, robot: Robot | int) -> Self:
+        """Return a model to learn online from: a robot's file, or for that many joints nothing."""
+        robot = robot if isinstance(robot, Robot) else as_count("the number of joints", robot)
+        equation = unfitted.unfitted_equation(robot)
+        n, nominal = len(equation.trust), robot if isinstance(robot, Robot) else None
+        residual = LWPR(max_fields=unfitted.MAX_FIELDS).prepare(3 * n, n)
+        equation = equation._replace(residual=residual.packed)
+        experience = Experience(np.full(n, unfitted.ERROR_MEMORY), np.zeros((2, n)))
+        names = None if nominal is None else nominal.joint_names
+        examples = Log(None, *np.zeros((4, 1, n)), joint_names=names, name="examples")
+        return cls(names_of(examples), nominal, equation, residual, experience, examples)
+
+    @property
+    def fitted(self) -> bool:
+        """Whether it began with a fit. If not, `examples` is a single row of zeros."""
+        return len(self.examples) > 1
 
     @property
     def n_joints(self) -> int:
@@ -110,7 +130,13 @@ class Dynamics:
 
     def stream(self, dt: float) -> Stream:
         """Return a stream for samples `dt` seconds apart. Its updates train this model."""
-        return Stream(self.equation, self.experience, dt)
+        dt = as_positive("dt", dt)
+        return Stream(self.equation, self.learning(dt, dt), dt)
+
+    def learning(self, period: float, dt: float) -> Learning:
+        """Return the state with which kernels train this model; see `new_learning`."""
+        age = math.inf if self.fitted else DURATION * self.residual.packed[Head.N_SAMPLES]
+        return new_learning(self.equation, self.experience, self.nominal, age, period, dt)
 
     def copy(self) -> Self:
         """Return a model that learns independently of this one."""

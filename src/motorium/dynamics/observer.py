@@ -71,12 +71,25 @@ def take(track: Track, to_motors: Array, q: Array, dq: Array, tau: Array) -> boo
     return True
 
 
-@kernel
+@inlined
 def compare(e: Equation, t: Terms, track: Track, r: Residual) -> None:
     """After `take` has given a new sample, evaluate the model there and update its residual."""
-    sample, count = track.signals.sample, causal.n_samples(track.signals)
+    predict(e, t, track)
+    subtract(e, t, track, r)
+
+
+@inlined
+def predict(e: Equation, t: Terms, track: Track) -> None:
+    """Do the first half of `compare`: evaluate the model at the new sample."""
+    sample = track.signals.sample
     evaluate(e, t, sample[Q], sample[DQ], sample[DDQ], track.memory)
     correct(e, t)
+
+
+@kernel
+def subtract(e: Equation, t: Terms, track: Track, r: Residual) -> None:
+    """Do the second half of `compare`: update the residual."""
+    sample, count = track.signals.sample, causal.n_samples(track.signals)
     for joint in range(len(r.raw)):
         if count == 1 or count % len(r.raw) == joint:
             fill_row(e, t, joint)

@@ -1,11 +1,12 @@
 """A model used one sample at a time."""
 
 import math
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from motorium.core.arrays import Array, as_positive, as_sample
+from motorium.core.arrays import Array, as_sample
 from motorium.core.jit import compile_for, kernel
 from motorium.core.prediction import Prediction
 from motorium.dynamics import drives
@@ -18,7 +19,8 @@ from motorium.dynamics.equation import (
     evaluate,
     new_terms,
 )
-from motorium.dynamics.learning import Experience, learn
+from motorium.dynamics.learning import Learning, gather, interrupt, study
+from motorium.dynamics.pinned import Pinned, unpin
 
 
 class Stream:
@@ -29,23 +31,23 @@ class Stream:
     (n_joints,), in SI units. Make one with `Dynamics.stream`; updates train that model.
     """
 
-    def __init__(self, equation: Equation, experience: Experience, dt: float) -> None:
-        self.dt = as_positive("dt", dt)
-        self._equation, self._experience = equation, experience
+    def __init__(self, equation: Equation, learning: Learning, dt: float) -> None:
+        self.dt = dt
+        self._equation, self._learning = equation, learning
         self._terms = new_terms(equation)
         self._shape = equation.trust.shape
         self._before, self._memory = np.zeros((2, *self._shape, drives.MEMORY_SIZE))
-        self._gain = np.zeros(len(equation.belief.mean))
-        self._n_updates = 0
         self.reset()
         self.predict(*np.zeros((3, *self._shape)))  # compiles now rather than inside a loop
-        compile_for(learn, equation, experience, self._terms, self._gain, 0, 0.0, self._gain)
+        self._trainee = Pinned((equation, learning, self._terms))
+        compile_for(_learn, self._trainee.block, self._terms.torque)
         self.reset()
 
     def reset(self) -> None:
         """Forget the motion so far, as after a gap. What was learned is kept."""
         self._started = self._predicted = False
         self._elapsed = math.inf
+        interrupt(self._learning)
 
     def predict(self, q: ArrayLike, dq: ArrayLike, ddq: ArrayLike) -> Prediction:
         """Return the total torque at the joints for the next sample."""
@@ -57,11 +59,8 @@ class Stream:
         """Learn from a sample's measured torque, and return what had been predicted for it."""
         tau = as_sample("tau", tau, self._shape)
         prediction = self._step(q, dq, ddq, move_on=not self._predicted)
-        learn(
-            self._equation, self._experience, self._terms, tau, self._n_updates, self.dt, self._gain
-        )
+        _learn(self._trainee.block, tau)
         self._predicted = False
-        self._n_updates += 1
         return prediction
 
     def _step(self, q: ArrayLike, dq: ArrayLike, ddq: ArrayLike, move_on: bool) -> Prediction:
@@ -83,3 +82,10 @@ def _predict(
     evaluate(e, t, q, dq, ddq, memory)
     correct(e, t)
     assess(e, t)
+
+
+@kernel
+def _learn(block: Any, tau: Array) -> None:
+    e, learning, terms = unpin(block)
+    gather(e, learning, terms, tau, False)
+    study(e, learning)
