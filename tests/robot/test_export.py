@@ -217,6 +217,16 @@ def test_nothing_in_an_mjcf_overrules_the_new_values(load, tmp_path, rng, option
     assert_allclose(loaded.stiffness, robot.stiffness)
 
 
+@pytest.mark.parametrize("suffix", [".urdf", ".xml"])
+def test_a_mesh_beside_an_included_file_is_found(load, tmp_path, rng, suffix):
+    (tmp_path / "in" / "meshes" / "body.xml").write_text(
+        '<mujoco><asset><mesh file="part.obj"/></asset>'
+        '<worldbody><body><joint/><geom type="mesh" mesh="part"/></body></worldbody></mujoco>'
+    )
+    robot = load('<mujoco><include file="meshes/body.xml"/></mujoco>')
+    assert "meshes/part.obj" in write(robot, tmp_path / "out" / f"a{suffix}", rng).text
+
+
 def test_replicated_bodies_each_get_their_own_values(load, tmp_path, rng):
     body = '<body name="b"><joint name="j" axis="0 1 0"/><geom size=".1" pos="1 0 0"/></body>'
     pair = f'<replicate count="2" offset="0 1 0">{body}</replicate>'

@@ -1,19 +1,23 @@
 """Changing the masses, drives, gravity and asset folders in an MJCF, and nothing else."""
 
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 
 import mujoco
 import numpy as np
 
 from motorium.core.arrays import Array
+from motorium.core.errors import MotoriumError
 from motorium.robot import inertia
 from motorium.robot.export.document import Node
-from motorium.robot.export.paths import Move
+from motorium.robot.export.paths import Move, is_relative
 from motorium.robot.links import Joint
 
 # Elements that make bodies which the text does not spell out.
 GENERATORS = ("replicate", "attach", "composite", "flexcomp")
 
+_ASSETS = {"meshdir": ("mesh", "hfield", "skin"), "texturedir": ("texture",)}
+_SUBFOLDERS = ("*", "*/*", "*/*/*")
 _ORIENTATIONS = ("axisangle", "euler", "xyaxes", "zaxis")
 
 
@@ -63,6 +67,16 @@ def release_masses(root: Node, masses: Mapping[str, Array]) -> list[str]:
     return released
 
 
+def spelt_out(document: Node, folder: Path) -> Node:
+    """Return the document as MuJoCo writes it, with an element for every body."""
+    try:
+        spec = mujoco.MjSpec.from_string(str(document))
+        spec.modelfiledir = str(folder)
+        return Node.parse(spec.to_xml())
+    except (ValueError, mujoco.FatalError) as error:
+        raise MotoriumError(f"MuJoCo cannot write out the robot's bodies: {error}") from None
+
+
 def set_gravity(root: Node, gravity: Array) -> None:
     """Write the gravity (3,), and switch it on."""
     for option in root.children("option") or [root.add("option", at_start=True)]:
@@ -73,11 +87,23 @@ def set_gravity(root: Node, gravity: Array) -> None:
 
 def move_mjcf(root: Node, move: Move) -> None:
     """Make relative paths lead to the same files from another folder."""
-    for key, tags in ("meshdir", ("mesh", "hfield", "skin")), ("texturedir", ("texture",)):
+    for key, tags in _ASSETS.items():
         assets = root.descendants(*tags)
         if any(name.startswith("file") for asset in assets for name in asset.attributes):
             compilers = root.children("compiler") or [root.add("compiler", at_start=True)]
             compilers[-1].set(**{key: move(asset_folder(root, key))})
+
+
+def find_included_assets(root: Node, folder: Path) -> None:
+    """Mend the paths that an included file gave from its own subfolder, where only one fits."""
+    for key, tags in _ASSETS.items():
+        start = (folder / asset_folder(root, key)).resolve()
+        for asset in root.descendants(*tags):
+            if (name := asset.get("file")) and is_relative(name) and not (start / name).exists():
+                places = (sub / name for pattern in _SUBFOLDERS for sub in folder.glob(pattern))
+                found = {path.resolve() for path in places if path.is_file()}
+                if len(found) == 1:
+                    asset.set(file=Move(folder, start).to(found.pop()))
 
 
 def asset_folder(root: Node, key: str) -> str:

@@ -3,7 +3,6 @@
 from pathlib import Path
 from typing import NamedTuple
 
-import mujoco
 import numpy as np
 
 from motorium.core.arrays import Array
@@ -41,8 +40,8 @@ def render(robot: Robot, values: Values, path: Path) -> Rendering:
     """Return the robot's own file with physically possible `values`, as it should be at `path`."""
     wanted, here = format_of(path), path.resolve().parent
     move = Move(Path(robot.source.folder or here), here)
-    before, notes = _as_written(robot, move.old), list[str]()
-    document = _parse_source(robot, move.old, notes)
+    notes: list[str] = []
+    document, before = _open_source(robot, move.old, notes)
     masses = _new_masses(robot, values, before, wanted, notes)
     every = {link.name: link.parameters for link in before.links if link.in_file} | masses
     if document is None or wanted != robot.source.format:
@@ -70,34 +69,24 @@ def render(robot: Robot, values: Values, path: Path) -> Rendering:
     return Rendering(str(document), changes, notes)
 
 
-def _as_written(robot: Robot, folder: Path) -> Description:
-    """Return what the source holds, before joints were locked and tools or frames added."""
+def _open_source(robot: Robot, folder: Path, notes: list[str]) -> tuple[Node | None, Description]:
+    """Return the source's document, and what it holds before locking, tools and added frames."""
     source = robot.source
     if source.text is None:
-        return Description(robot.name, robot.links, source)
+        return None, Description(robot.name, robot.links, source)
+    document = Node.parse(source.text)
     if source.format == "urdf":
-        return Description(robot.name, in_tree_order(read_urdf(parse_xml(source.text))), source)
-    return read_model(compile_mjcf(folder / "_", source.text), source)
-
-
-def _parse_source(robot: Robot, folder: Path, notes: list[str]) -> Node | None:
-    """Return the source's document, in which every body has an element of its own."""
-    if robot.source.text is None:
-        return None
-    document = Node.parse(robot.source.text)
-    generators = sorted({node.tag for node in document.descendants(*mjcf.GENERATORS)})
-    if robot.source.format == "urdf" or not generators:
-        return document
-    notes.append(
-        f"MuJoCo wrote out the bodies of {listing(f'<{tag}>' for tag in generators)}, which "
-        "drops comments and rounds the file's own numbers to six digits."
-    )
-    try:
-        spec = mujoco.MjSpec.from_string(robot.source.text)
-        spec.modelfiledir = str(folder)
-        return Node.parse(spec.to_xml())
-    except (ValueError, mujoco.FatalError) as error:
-        raise MotoriumError(f"MuJoCo cannot write out {robot.name}: {error}") from None
+        links = in_tree_order(read_urdf(parse_xml(source.text)))
+        return document, Description(robot.name, links, source)
+    mjcf.find_included_assets(document.children()[0], folder)
+    found = read_model(compile_mjcf(folder / "_", str(document)), source)
+    if generators := sorted({f"<{node.tag}>" for node in document.descendants(*mjcf.GENERATORS)}):
+        document = mjcf.spelt_out(document, folder)
+        notes.append(
+            f"MuJoCo wrote out the bodies of {listing(generators)}, which drops comments and "
+            "rounds the file's own numbers to six digits."
+        )
+    return document, found
 
 
 def _new_masses(
