@@ -12,6 +12,14 @@ if TYPE_CHECKING:
     from motorium.logs.log import Log as Log
     from motorium.logs.read import read_log as read_log
     from motorium.logs.write import write_log as write_log
+    from motorium.motion.collision.scene import Scene as Scene
+    from motorium.motion.collision.shapes import Box as Box
+    from motorium.motion.collision.shapes import Capsule as Capsule
+    from motorium.motion.collision.shapes import Cylinder as Cylinder
+    from motorium.motion.collision.shapes import HalfSpace as HalfSpace
+    from motorium.motion.collision.shapes import Mesh as Mesh
+    from motorium.motion.collision.shapes import PointCloud as PointCloud
+    from motorium.motion.collision.shapes import Sphere as Sphere
     from motorium.robot.inertia import RigidBody as RigidBody
     from motorium.robot.robot import Robot as Robot
     from motorium.sim.imperfections import Imperfections as Imperfections
@@ -30,6 +38,14 @@ _HOMES = {
     "Log": "logs.log",
     "read_log": "logs.read",
     "write_log": "logs.write",
+    "Scene": "motion.collision.scene",
+    "Box": "motion.collision.shapes",
+    "Capsule": "motion.collision.shapes",
+    "Cylinder": "motion.collision.shapes",
+    "HalfSpace": "motion.collision.shapes",
+    "Mesh": "motion.collision.shapes",
+    "PointCloud": "motion.collision.shapes",
+    "Sphere": "motion.collision.shapes",
     "RigidBody": "robot.inertia",
     "Robot": "robot.robot",
     "Imperfections": "sim.imperfections",

@@ -1,7 +1,7 @@
 """Reading MJCF into links, through MuJoCo's own compiler."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -34,7 +34,7 @@ def compile_mjcf(path: Path, text: str | None) -> mujoco.MjModel:
     try:
         spec = mujoco.MjSpec.from_string(text) if text else mujoco.MjSpec.from_file(str(path))
         spec.modelfiledir = str(path.parent)
-        _drop_looks(spec)
+        drop_looks(spec, lambda geom: False)
         return spec.compile()
     except (ValueError, mujoco.FatalError) as error:
         raise MotoriumError(" ".join(str(error).split())) from None
@@ -62,13 +62,14 @@ def read_model(model: mujoco.MjModel, source: Source) -> Description:
     return Description(name, in_tree_order(links), source, gravity, obstacles(model))
 
 
-def _drop_looks(spec: mujoco.MjSpec) -> None:
+def drop_looks(spec: mujoco.MjSpec, wanted: Callable[[Any], object]) -> None:
+    """Remove textures, and the meshes of geoms that neither give mass nor are `wanted`."""
     always = spec.compiler.inertiafromgeom == mujoco.mjtInertiaFromGeom.mjINERTIAFROMGEOM_TRUE
     for geom in spec.geoms:
         body = geom.parent
         weighed = body.name != "world" and (always or not body.explicitinertial)
         massless = geom.mass == 0 or (geom.density == 0 and math.isnan(geom.mass))
-        if geom.meshname and (massless or not weighed):
+        if geom.meshname and (massless or not weighed) and not wanted(geom):
             geom.type, geom.meshname, geom.size = mujoco.mjtGeom.mjGEOM_SPHERE, "", (1, 0, 0)
     users = (*spec.geoms, *spec.sites)
     needed = {getattr(user, "meshname", "") for user in users}

@@ -103,6 +103,7 @@ class Robot(Mechanism):
         gravity: ArrayLike | None = None,
         floating_base: bool = False,
         limits: LimitsLike | None = None,
+        srdf: PathLike | None = None,
         tool: RigidBody | Mapping[str, Any] | None = None,
         xacro_args: Mapping[str, object] | None = None,
     ) -> Self:
@@ -116,12 +117,15 @@ class Robot(Mechanism):
             limits: replaces the file's. It maps "lower", "upper", "velocity", "acceleration" or
                 "effort" to one value, one per joint, or values by joint name. It can also be a
                 TOML file with that content, or MoveIt's joint_limits.yaml.
+            srdf: a file that lists the pairs of links which may touch.
             tool: a body fixed to the robot, or a dict of `RigidBody`'s fields.
             xacro_args: values for a xacro file's arguments.
         """
         from motorium.robot.loading import describe, refuse_obstacles, set_afloat
+        from motorium.robot.srdf import read_srdf
 
         found = describe(source, xacro_args or {})
+        ignored = None if srdf is None else read_srdf(srdf, {link.name for link in found.links})
         links = set_afloat(found.links) if floating_base else found.links
         names, positions = _choose(independent_joints(links), joints, locked, {})
         links = lock(links, positions)
@@ -135,7 +139,7 @@ class Robot(Mechanism):
             gravity=found.gravity if gravity is None else gravity,
             locked=positions,
             tool=None if tool is None else _as_tool(tool),
-            source=found.source,
+            source=replace(found.source, ignored=ignored),
         )
         return robot.with_payload(**asdict(robot.tool)) if robot.tool else robot
 

@@ -1,13 +1,15 @@
 """The description that a robot was loaded from, kept so that it can be rewritten."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from motorium.core.errors import MotoriumError
 from motorium.robot.links import Links
 
 MAX_FILE_BYTES = 64 * 1024**2
+
+LinkPairs = tuple[tuple[str, str], ...]
 
 
 @dataclass(frozen=True)
@@ -18,13 +20,18 @@ class Source:
         format: "urdf" or "mjcf".
         text: the file, with xacro expanded and MJCF includes filled in.
         folder: where it was, which its relative paths start from.
+        ignored: the pairs of links that its SRDF lets touch; None if it has no SRDF.
 
-    A robot from a `mujoco.MjModel` has no file, so its `text` and `folder` are None.
+    A robot from a `mujoco.MjModel` has no file, so its `text` and `folder` are None. It keeps the
+    model's `solids` instead, each as its link's name and its fields, and its `excluded` pairs.
     """
 
     format: str
     text: str | None
     folder: str | None
+    ignored: LinkPairs | None = field(default=None, compare=False)
+    solids: tuple[Any, ...] = field(default=(), compare=False, repr=False)
+    excluded: LinkPairs = field(default=(), compare=False)
 
 
 class Obstacle(NamedTuple):

@@ -57,7 +57,7 @@ def read_urdf(root: Element) -> list[Link]:
         if child in hung:
             raise _closed_chain(f"{what}, the second joint to hold {child!r},")
         joint = None if _name(element) in fixed else _joint(element, what)
-        hung[child] = Link(child, parent, _origin(element, what), joint, parameters[child])
+        hung[child] = Link(child, parent, read_origin(element, what), joint, parameters[child])
     roots = [Link(name, None, parameters=p) for name, p in parameters.items() if name not in hung]
     if len(roots) > 1:
         names = listing(link.name for link in roots)
@@ -103,7 +103,8 @@ def _known_keys(element: Element, keys: tuple[str, ...], what: str) -> None:
             raise MotoriumError(f"the <{element.tag}> of {what} can have {cause}")
 
 
-def _numbers(element: Element, key: str, what: str, count: int) -> tuple[float, ...]:
+def read_numbers(element: Element, key: str, what: str, count: int) -> tuple[float, ...]:
+    """Return the `count` numbers in an attribute. `what` names the element's owner in errors."""
     text = _text(element, key, what)
     try:
         numbers = tuple(map(float, text.split()))
@@ -122,19 +123,20 @@ def _given(element: Element, keys: tuple[str, ...], what: str) -> dict[str, floa
             _refuse_misspelt(
                 key, element.attrib, f"<{element.tag}> of {what} can have", "attribute"
             )
-    return {key: _numbers(element, key, what, 1)[0] for key in keys if key in element.attrib}
+    return {key: read_numbers(element, key, what, 1)[0] for key in keys if key in element.attrib}
 
 
-def _origin(element: Element, what: str) -> Array:
+def read_origin(element: Element, what: str) -> Array:
+    """Return the 4x4 pose in an element's <origin>."""
     origin = _child(element, "origin", what)
     _known_keys(origin, ("xyz", "rpy", "quat_xyzw"), what)
     xyz, rpy = (
-        _numbers(origin, key, what, 3) if key in origin.attrib else (0.0, 0.0, 0.0)
+        read_numbers(origin, key, what, 3) if key in origin.attrib else (0.0, 0.0, 0.0)
         for key in ("xyz", "rpy")
     )
     if "quat_xyzw" not in origin.attrib:
         return make_pose(xyz, rpy)
-    *vector, w = _numbers(origin, "quat_xyzw", what, 4)
+    *vector, w = read_numbers(origin, "quat_xyzw", what, 4)
     if "rpy" in origin.attrib or not any((w, *vector)):
         raise MotoriumError(f"the <origin> of {what} needs either rpy or a quat_xyzw that is not 0")
     return pose_from_quaternion(xyz, (w, *vector))
@@ -145,12 +147,14 @@ def _parameters(link: Element) -> Array:
     inertial = _child(link, "inertial", what)
     if len(inertial) == 0:
         return np.zeros(inertia.N_PARAMETERS)
-    (mass,) = _numbers(_child(inertial, "mass", what), "value", what, 1)
+    (mass,) = read_numbers(_child(inertial, "mass", what), "value", what, 1)
     if mass < 0:
         raise MotoriumError(f"{what} has the mass {mass:g}; it cannot be negative")
     moments = _child(inertial, "inertia", what)
-    matrix = np.reshape([_numbers(moments, key, what, 1) for key in _INERTIA], (3, 3))
-    return inertia.move(inertia.to_parameters(mass, np.zeros(3), matrix), _origin(inertial, what))
+    matrix = np.reshape([read_numbers(moments, key, what, 1) for key in _INERTIA], (3, 3))
+    return inertia.move(
+        inertia.to_parameters(mass, np.zeros(3), matrix), read_origin(inertial, what)
+    )
 
 
 def _end(joint: Element, end: str, links: dict[str, Array]) -> str:
@@ -174,7 +178,7 @@ def _joint(element: Element, what: str) -> Joint:
     return Joint(
         _name(element),
         kind,
-        axis=_numbers(axis, "xyz", what, 3) if axis.attrib else (1.0, 0.0, 0.0),
+        axis=read_numbers(axis, "xyz", what, 3) if axis.attrib else (1.0, 0.0, 0.0),
         mimics=_text(mimic, "joint", what) if mimic.attrib else None,
         **numbers,
     )

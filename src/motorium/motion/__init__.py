@@ -1,0 +1,1 @@
+"""Tasks, scenes, inverse kinematics and planning."""

@@ -1,0 +1,1 @@
+"""Keeping a robot clear of itself and of a scene: shapes, distances, certificates, routes."""

@@ -1,0 +1,122 @@
+"""One robot in one scene: the kernels' arrays, and checked calls on them."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from motorium.core.arrays import Array, Indices, as_each, as_finite, as_rows
+from motorium.core.errors import MotoriumError
+from motorium.motion.collision.model import SphereModel
+from motorium.motion.collision.packed import PAIR, Records, Scratch, World, new_scratch
+from motorium.motion.collision.segments import free_until, list_pairs
+
+_NO_GRADIENTS = np.empty((0, 0, 0))
+
+
+class Contact(NamedTuple):
+    """A link and another link or an obstacle, where they are nearest.
+
+    `distance` [m] is negative where they overlap, and `gradient` (nv,) is its derivative by dq.
+    """
+
+    link: str
+    other: str
+    distance: float
+    gradient: Array
+
+
+class Collider:
+    """A robot's spheres among a scene's obstacles; `Scene.collider` makes one.
+
+    Attributes:
+        world: what the kernels of `pairs`, `segments` and `connect` take.
+        model: the robot's spheres, and the pairs of links that are ignored.
+        moving: whether any obstacle follows a path, so that time matters.
+    """
+
+    def __init__(
+        self,
+        model: SphereModel,
+        ignored: Mapping[str, Sequence[str]],
+        obstacles: Records,
+        paths: Array,
+        indices: Array,
+    ) -> None:
+        self.robot, self.model, self._obstacle_names = model.robot, model, tuple(ignored)
+        watched = model.watched(ignored)
+        self.world = World(*model.arrays, obstacles, watched, paths, indices)
+        self.moving = len(paths) > 1
+
+    def scratch(self) -> Scratch:
+        """Return new scratch for the kernels, one for each thread."""
+        return new_scratch(self.world, self.robot.nq, self.robot.nv)
+
+    def names(self, pair: Any) -> tuple[str, str]:
+        """Return the link of a `PAIR`, and its other link or its obstacle."""
+        links, other = self.world.nodes["link"], pair["other"]
+        name = self._obstacle_names[-1 - other] if other < 0 else self.model.names[links[other]]
+        return self.model.names[links[pair["sphere"]]], name
+
+    def clearance(self, q: ArrayLike, time: ArrayLike = 0.0) -> Array | float:
+        """Return the least distance [m] for one posture or many; infinite if nothing can touch."""
+        q = self.postures("q", q)
+        found, counts = self._list(np.atleast_2d(q), time, math.inf, 1, _NO_GRADIENTS)
+        least = np.where(counts, found["distance"][:, 0], math.inf)
+        return least if q.ndim == 2 else float(least[0])
+
+    def collides(self, q: ArrayLike, margin: float = 0.0, time: ArrayLike = 0.0) -> Any:
+        """Return whether anything is nearer than `margin` [m], for one posture or many."""
+        q = self.postures("q", q)
+        counts = self._list(np.atleast_2d(q), time, margin, 0, _NO_GRADIENTS)[1]
+        return counts > 0 if q.ndim == 2 else bool(counts[0])
+
+    def contacts(self, q: ArrayLike, margin: float = 0.0, time: float = 0.0) -> list[Contact]:
+        """Return the pairs of bodies that are nearer than `margin` [m], the nearest first."""
+        q, room = self.postures("q", as_finite("q", q, (self.robot.nq,))), 64
+        while True:
+            gradients = np.zeros((1, room, self.robot.nv))
+            found, (count,) = self._list(q[None], time, margin, room, gradients)
+            if count < room:
+                break
+            room *= 8
+        nearest: dict[tuple[str, str], Contact] = {}
+        for k in np.argsort(found["distance"][0, :count]):
+            names = self.names(found[0, k])
+            nearest.setdefault(names, Contact(*names, found[0, k].item()[2], gradients[0, k]))
+        return list(nearest.values())
+
+    def free_until(
+        self, start: ArrayLike, end: ArrayLike, margin: float = 0.0, times: ArrayLike = 0.0
+    ) -> float:
+        """Return the share of the straight motion from `start` to `end` that is proved free.
+
+        It is 1 if all of it keeps `margin` [m]. `times` [s] are those of its two ends.
+        """
+        ends = self.postures("start and end", as_finite("ends", [start, end], (2, self.robot.nq)))
+        model = self.world, self.robot.workspace(), self.scratch()
+        return free_until(*model, *ends, *as_each("times", times, 2), _as_margin(margin))
+
+    def postures(self, name: str, q: ArrayLike) -> Array:
+        """Return one posture or many, checked as the kernels need."""
+        rows = as_rows(name, q, self.robot.nq)
+        if self.robot.floating_base:
+            self.robot.difference(rows, rows)  # Refuses a quaternion that is none.
+        return rows
+
+    def _list(
+        self, q: Array, time: ArrayLike, margin: float, room: int, gradients: Array
+    ) -> tuple[Records, Indices]:
+        found, counts = np.zeros((len(q), room), PAIR), np.empty(len(q), np.int64)
+        model = self.world, self.robot.workspace(), self.scratch()
+        times = as_each("time", time, len(q))
+        list_pairs(*model, q, times, _as_margin(margin), found, gradients, counts)
+        return found, counts
+
+
+def _as_margin(margin: float) -> float:
+    if not isinstance(margin, int | float | np.number) or math.isnan(margin):
+        raise MotoriumError(f"margin is {margin!r}; it must be a distance in metres")
+    return float(margin)

@@ -1,0 +1,167 @@
+"""A robot as spheres: made once for each robot, with whatever it holds."""
+
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+
+from motorium.core.arrays import Array, Mask
+from motorium.core.errors import MotoriumError
+from motorium.motion.collision.cover import cover
+from motorium.motion.collision.ignored import needless_pairs
+from motorium.motion.collision.packed import LINK, LINK_PAIR, NODE
+from motorium.robot.geometry import read_geometry
+from motorium.robot.packed import ancestors
+from motorium.robot.robot import Robot
+from motorium.robot.solids import Solid
+
+# An arm, gripper included, gets this many spheres; a larger robot gets as many for each 12 joints.
+SPHERES_PER_ARM, JOINTS_PER_ARM = 150, 12
+SPHERES_PER_HELD = 40
+
+_MOST_CHILDREN = 4
+
+
+class Held(NamedTuple):
+    """A solid fixed to a frame, and the links and obstacles that it may touch."""
+
+    name: str
+    frame: str
+    solid: Solid
+    ignore: tuple[str, ...]
+
+
+class _Part(NamedTuple):
+    """A link or a held shape. Its `solids` and its (n, 4) `spheres` are in `frame`."""
+
+    name: str
+    frame: str
+    solids: tuple[Solid, ...]
+    spheres: Array
+
+
+class SphereModel:
+    """The spheres that cover a robot, and which of its links are checked against each other.
+
+    Attributes:
+        names: the links and held shapes that have spheres, those that move first.
+        spheres: by name, (n, 4) centres and radii [m] in the link's or the holding frame.
+        checked: the pairs of names that must not touch.
+        arrays: the first four fields of a `World`.
+    """
+
+    def __init__(self, robot: Robot, held: Sequence[Held]) -> None:
+        self.robot, self._held = robot, {item.name: item for item in held}
+        own, excluded = _own_parts(robot)
+        parts = sorted((*own, *map(self._held_part, held)), key=lambda x: not self._row(x.frame))
+        self.names = tuple(part.name for part in parts)
+        self.spheres = {part.name: part.spheres for part in parts}
+        self._rows = [self._row(part.frame) for part in parts]
+        self._chains = [ancestors(robot.packed, row) for row in self._rows]
+        nodes: list[tuple] = []
+        links = np.zeros(len(parts), LINK)
+        for i, part in enumerate(parts):
+            pose, links[i] = robot.frame(part.frame).body_from_frame, (self._rows[i], len(nodes))
+            _grow_tree(
+                part.spheres[:, :3] @ pose[:3, :3].T + pose[:3, 3], part.spheres[:, 3], i, nodes
+            )
+        trees = robot.packed, np.array(nodes, NODE), links
+        pairs = np.array(self._candidates(excluded), LINK_PAIR)
+        shapes = [(part.name, part.frame, part.solids) for part in parts]
+        pairs = pairs[~needless_pairs(robot, trees, pairs, shapes)]
+        self.checked = tuple((self.names[a], self.names[b]) for a, b, _ in pairs)
+        self.arrays = (*trees, pairs)
+
+    def watched(self, ignored: Mapping[str, Sequence[str]]) -> Mask:
+        """Return `World.watched` for obstacles, given by name with the links that each ignores."""
+        watched = np.ones((len(ignored), np.count_nonzero(self._rows)), bool)
+        for k, names in enumerate(ignored.values()):
+            for name in names:
+                watched[k, [i for i in self._meant_by(name) if self._rows[i]]] = False
+        for item in self._held.values():
+            if self._row(item.frame):
+                watched[[name in item.ignore for name in ignored], self.names.index(item.name)] = 0
+        return watched
+
+    def _row(self, frame: str) -> int:
+        return self.robot.frame(frame).row
+
+    def _meant_by(self, name: str) -> list[int]:
+        """Return the part of that name or, for a frame with no spheres, those on its body."""
+        if name in self.names:
+            return [self.names.index(name)]
+        row = self._row(name)
+        return [i for i, x in enumerate(self.names) if self._rows[i] == row and x not in self._held]
+
+    def _held_part(self, item: Held) -> _Part:
+        if item.name in self.robot.frame_names:
+            raise MotoriumError(f"the held shape {item.name!r} has a frame's name; choose another")
+        (spheres,) = cover([(item.solid,)], SPHERES_PER_HELD)
+        return _Part(item.name, item.frame, (item.solid,), spheres)
+
+    def _candidates(self, excluded: Sequence[Sequence[str]]) -> list[tuple[int, int, int]]:
+        """Return the pairs that neither the files nor the way they are joined rule out."""
+        named = {frozenset(pair) for pair in (*excluded, *(self.robot.source.ignored or ()))}
+        solid_rows = {
+            row for row, x in zip(self._rows, self.names, strict=True) if x not in self._held
+        }
+        pairs = []
+        for a, b in combinations(range(len(self.names)), 2):
+            upper, lower = sorted((self._chains[a], self._chains[b]), key=len)
+            fork = max(set(upper) & set(lower))
+            adjacent = fork == upper[-1] and not solid_rows & set(lower[len(upper) : -1])
+            if self.names[a] in self._held or self.names[b] in self._held:
+                ruled_out = self._may_touch(a, b) or self._may_touch(b, a)
+            elif self.robot.source.ignored is None and adjacent:
+                ruled_out = True
+            else:
+                ruled_out = frozenset((self.names[a], self.names[b])) in named
+            if upper != lower and not ruled_out:
+                pairs.append((a, b, fork))
+        return pairs
+
+    def _may_touch(self, held: int, other: int) -> bool:
+        item = self._held.get(self.names[held])
+        if item is None:
+            return False
+        known = (x for x in item.ignore if x in self.names or x in self.robot.frame_names)
+        gripping = self._rows[held] > 0 and self._rows[held] in self._chains[other]
+        return gripping or any(other in self._meant_by(name) for name in known)
+
+
+def sphere_model(robot: Robot, held: Sequence[Held] = ()) -> SphereModel:
+    """Return the robot's spheres, with those of the shapes that it holds."""
+    return SphereModel(robot, held) if held else _bare_model(robot)
+
+
+@lru_cache(maxsize=32)
+def _bare_model(robot: Robot) -> SphereModel:
+    return SphereModel(robot, ())
+
+
+@lru_cache(maxsize=32)
+def _own_parts(robot: Robot) -> tuple[list[_Part], Sequence[Sequence[str]]]:
+    solids, excluded = read_geometry(robot.source)
+    if not any(robot.frame(name).row for name in solids):
+        raise MotoriumError(
+            f"no moving link of {robot.name} has collision geometry, so nothing could collide; "
+            "add it to the robot's file"
+        )
+    budget = SPHERES_PER_ARM * max(len(robot.joint_names), JOINTS_PER_ARM) // JOINTS_PER_ARM
+    covers = zip(solids.items(), cover(list(solids.values()), budget), strict=True)
+    return [_Part(name, name, own, spheres) for (name, own), spheres in covers], excluded
+
+
+def _grow_tree(centres: Array, radii: Array, link: int, nodes: list[tuple]) -> None:
+    """Append the tree of bounding spheres over these, depth first."""
+    middle = ((centres - radii[:, None]).min(axis=0) + (centres + radii[:, None]).max(axis=0)) / 2
+    at, n = len(nodes), len(radii)
+    nodes.append(())
+    if n > 1:
+        order = np.argsort(centres[:, np.ptp(centres, axis=0).argmax()], kind="stable")
+        for group in np.array_split(order, n if n <= _MOST_CHILDREN else 2):
+            _grow_tree(centres[group], radii[group], link, nodes)
+    radius = (np.linalg.norm(centres - middle, axis=1) + radii).max()
+    nodes[at] = middle, radius, len(nodes), link

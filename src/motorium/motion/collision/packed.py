@@ -1,0 +1,92 @@
+"""The arrays that collision kernels read."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from motorium.core.arrays import Array, Mask
+from motorium.robot.packed import Bodies
+
+Records = NDArray[Any]
+
+# Each link's spheres are the leaves of a tree of bounding spheres, stored depth first.
+NODE = np.dtype(
+    [
+        ("centre", np.float64, (3,)),  # in the frame of the link's body
+        ("radius", np.float64),
+        ("end", np.int64),  # the first node that is not below this one
+        ("link", np.int64),
+    ]
+)
+LINK = np.dtype([("row", np.int64), ("root", np.int64)])
+# Two links that must not touch, and the lowest row of `bodies` that carries both.
+LINK_PAIR = np.dtype([("first", np.int64), ("second", np.int64), ("fork", np.int64)])
+
+SOLID, TRIANGLES, POINTS = range(3)
+
+# Every primitive is one solid: a box `core`, grown by `ring` in x and y and then by `rounding`
+# in all directions. A mesh or a cloud has an index instead, which is grown by `rounding` too.
+OBSTACLE = np.dtype(
+    [
+        ("pose", np.float64, (12,)),
+        ("bounds", np.float64, (3,)),  # half extents of a box about the pose that holds it all
+        ("core", np.float64, (3,)),
+        ("ring", np.float64),
+        ("rounding", np.float64),
+        ("kind", np.int64),
+        ("index", np.int64),  # where its index starts in `World.indices`
+        ("path", np.int64),  # its first row in `World.paths`
+        ("path_end", np.int64),
+        ("speed", np.float64),  # the most that its widened surface moves in a second
+    ]
+)
+
+# Columns of `World.paths`: a time, how far the obstacle is from its pose, and its widening.
+TIME, SHIFT, WIDENING, PATH_WIDTH = 0, 1, 4, 5
+
+PAIR = np.dtype(
+    [
+        ("sphere", np.int64),  # a node
+        ("other", np.int64),  # a node, or -1 - k for obstacle k
+        ("distance", np.float64),  # between the surfaces, negative where they overlap [m]
+        ("normal", np.float64, (3,)),  # the world direction in which `sphere` gets away
+        ("point", np.float64, (3,)),  # the centre of `sphere` in the world
+    ]
+)
+
+# Columns of a link's row of scratch. From SWEEP on there is one for each row of `bodies`: how
+# far the joints below that row can move the link.
+CENTRE, RADIUS, SWEEP = 0, 3, 4
+
+
+class World(NamedTuple):
+    """A robot's spheres among a scene's obstacles. Kernels only read it.
+
+    The links that move come first. `watched`, (n_obstacles, n_moving_links), says which of them
+    each obstacle must not touch.
+    """
+
+    bodies: Bodies
+    nodes: Records
+    links: Records
+    link_pairs: Records
+    obstacles: Records
+    watched: Mask
+    paths: Array
+    indices: Array
+
+
+class Scratch(NamedTuple):
+    """What one thread's kernels write: `nearest` is one `PAIR`, and `q` and `step` are rows."""
+
+    links: Array
+    nearest: Records
+    q: Array
+    step: Array
+
+
+def new_scratch(world: World, nq: int, nv: int) -> Scratch:
+    """Return scratch for the kernels, for postures of `nq` numbers and steps of `nv`."""
+    links = np.zeros((len(world.links), SWEEP + len(world.bodies)))
+    return Scratch(links, np.zeros(1, PAIR), np.zeros(nq), np.zeros(nv))

@@ -1,0 +1,42 @@
+"""Reading from an SRDF which links may touch."""
+
+import os
+from collections.abc import Collection
+from pathlib import Path
+
+from motorium.core.errors import MotoriumError
+from motorium.core.files import PathLike
+from motorium.robot.packages import resolve
+from motorium.robot.source import LinkPairs, read_text
+from motorium.robot.urdf import parse_xml
+
+
+def read_srdf(source: PathLike, links: Collection[str]) -> LinkPairs:
+    """Return the pairs of `links` that are not to be checked against each other.
+
+    An SRDF often serves several variants of a robot, so links that this one lacks are passed over.
+    """
+    if not isinstance(source, str | os.PathLike):
+        raise MotoriumError(f"srdf must be the path of a file, got {type(source).__name__}")
+    path = resolve(os.path.expanduser(source), Path())  # noqa: PTH111 (Path would drop a slash)
+    text = read_text(path)
+    try:
+        root = parse_xml(text)
+        if root.tag != "robot" or root.find("link") is not None:
+            raise MotoriumError("it is not an SRDF, which has a <robot> with no <link> in it")
+        if any(element.tag.startswith("xacro:") for element in root.iter()):
+            raise MotoriumError("it holds xacro macros; expand them first")
+        disabled, enabled = (
+            {tuple(sorted((x.attrib["link1"], x.attrib["link2"]))) for x in root.findall(tag)}
+            for tag in ("disable_collisions", "enable_collisions")
+        )
+        alone = {x.attrib["link"] for x in root.findall("disable_default_collisions")}
+    except KeyError as error:
+        raise MotoriumError(f"cannot load {path}: an entry has no {error}") from None
+    except MotoriumError as error:
+        raise MotoriumError(f"cannot load {path}: {error}") from None
+    pairs = ({tuple(sorted((a, b))) for a in alone for b in links} - enabled) | disabled
+    known = tuple((a, b) for a, b in sorted(pairs) if a != b and a in links and b in links)
+    if pairs and not known:
+        raise MotoriumError(f"{path} names no pair of this robot's links; is it another robot's?")
+    return known
