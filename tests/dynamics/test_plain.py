@@ -45,6 +45,14 @@ def test_a_plain_robot_is_recovered(model, portable):
     assert_allclose(values.parameters[0, 0], robot.parameters[0, 0], rtol=0.25)
 
 
+def test_damping_that_the_file_lacks_is_found_in_a_noisy_log(rng):
+    robot = simulated.robot()
+    log = plain_log(robot, 0, 0.3)
+    log = replace(log, tau=log.tau + 4 * DAMPING * log.dq + rng.normal(0, 12.0, log.q.shape))
+    values = fit_plain(mt.fit_dynamics(log, robot=robot), robot, False)
+    assert values.damping[0] > 2 * DAMPING[0]
+
+
 def test_portable_links_stand_in_for_the_rotors(model):
     robot, test = model.nominal, plain_log(model.nominal, 1)
     apart, portable = (

@@ -53,3 +53,14 @@ def test_the_tx40_with_its_coupled_wrist_is_exported(tmp_path):
     result = export(mt.fit_dynamics(log, robot=robot), tmp_path / "tx40.xml")
     assert "joint_5, joint_6 are coupled" in " ".join(result.notes)
     assert mujoco.MjModel.from_xml_path(result.path).nv == 6
+
+
+def test_the_ur10_bag_loses_little_to_the_constraints(tmp_path):
+    robot = mt.Robot.load(DATA / "ros2_bags/ur10_robot.urdf")
+    log = mt.read_log(DATA / "ros2_bags/ur10_exciting_trajectory.db3", robot=robot)
+    model = mt.fit_dynamics(log, robot=robot)
+    q, dq, ddq, tau = (getattr(model.examples, name) for name in ("q", "dq", "ddq", "tau"))
+    drives = [feature[..., None] * np.eye(6) for feature in (np.sign(dq), dq, ddq)]
+    rows = np.concatenate([robot.regressor(q, dq, ddq), *drives], axis=2).reshape(tau.size, -1)
+    least = np.std(rows @ np.linalg.lstsq(rows, tau.ravel())[0] - tau.ravel())
+    assert export(model, tmp_path / "ur10.xml").file_error < 1.1 * least

@@ -58,7 +58,7 @@ def fit_plain(model: Dynamics, robot: Robot, portable: bool) -> Values:
     belief = _posterior(model, prior, rows, target, readings)
 
     terms = np.arange(len(of_bodies), len(prior.mean))
-    reference = np.maximum(prior.mean, _NEARLY_NONE * np.sqrt(np.diag(prior.covariance)))[terms]
+    reference = _reference(prior, belief)[terms]
     bodies = possible_bodies(robot.parameters[real], *typical_body(robot, usual))
     weights = most_probable(belief, [bodies, positive_weights(terms, reference)])
     parameters = np.zeros(robot.parameters.shape)
@@ -117,6 +117,17 @@ def _posterior(
         belief = Evidence(start.precision + precision, start.pull + pull).belief()
         misfit = np.mean((rows @ (readings * belief.mean).T - target[..., None]) ** 2, axis=0).T
     return belief
+
+
+def _reference(prior: Gaussian, belief: Gaussian) -> Array:
+    """Return a positive value for each weight to stay near.
+
+    One far below what the data supports would trap the weight there. So it is the data's own
+    value, or a fraction of its doubt; only a weight that the data never saw is left near zero.
+    """
+    variance = np.diag(belief.covariance)
+    seen = 1.0 - variance / np.diag(prior.covariance)
+    return np.maximum(belief.mean, np.sqrt(variance) * np.maximum(0.3 * seen, _NEARLY_NONE))
 
 
 def _marginal(belief: Gaussian, columns: Indices) -> Gaussian:
