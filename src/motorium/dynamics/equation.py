@@ -87,8 +87,14 @@ def advance(to_motors: Array, before: Array, dq: Array, dt: float, after: Array)
 @kernel
 def evaluate(e: Equation, t: Terms, q: Array, dq: Array, ddq: Array, memory: Array) -> None:
     """Work out the features, the torque of bodies and drives, and the causes of its error."""
+    fill_body_features(e, t, q, dq, ddq)
+    apply_weights(e, t, q, dq, ddq, memory)
+
+
+@inlined
+def fill_body_features(e: Equation, t: Terms, q: Array, dq: Array, ddq: Array) -> None:
+    """Do the first half of `evaluate`, which models that differ only in weights can share."""
     n, first_drive = t.body_features.shape
-    weights = e.belief.mean
     for joint in range(n):
         for k in range(first_drive):
             t.body_features[joint, k] = 0.0
@@ -99,6 +105,13 @@ def evaluate(e: Equation, t: Terms, q: Array, dq: Array, ddq: Array, memory: Arr
         regressor(e.bodies, t.work, t.body_features)
     else:
         add_wave_features(e.waves, q, dq, ddq, t.body_features)
+
+
+@inlined
+def apply_weights(e: Equation, t: Terms, q: Array, dq: Array, ddq: Array, memory: Array) -> None:
+    """Do the second half of `evaluate`."""
+    n, first_drive = t.body_features.shape
+    weights = e.belief.mean
     for joint in range(n):
         t.torque[joint] = t.rigid[joint] = dot(t.body_features[joint], weights) + t.payload[joint]
         t.friction[joint] = t.correction[joint] = 0.0
