@@ -1,5 +1,6 @@
 """The steps of a fit. All but `Draft.gather` work on a bounded sample of windows."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -98,13 +99,20 @@ class Draft:
         belief = Gaussian(most_probable(belief, constraints), belief.covariance)
         return replace(self, equation=self.equation._replace(belief=belief))
 
-    def add_residual(self, sample: Windows, seed: int) -> tuple[Self, LWPR]:
-        """Return the draft with as much of a learned residual as helps on held-out blocks."""
+    def add_residual(
+        self, sample: Windows, seed: int, wholes: Sequence[Equation] = ()
+    ) -> tuple[Self, LWPR]:
+        """Return the draft with as much of a learned residual as helps on held-out blocks.
+
+        For several contexts, `folds` holds N_FOLDS of each in turn and `wholes` the fit to each.
+        """
         plain = hold_out(self.folds, sample, assessed=False)
         variance = noise.variance(plain.causes.mean(axis=1), self.equation.noise[noise.LASTING])
-        errors = sample.tau - hold_out([self.equation] * N_FOLDS, sample, False).torque.mean(axis=1)
+        fitted = [whole for whole in wholes or [self.equation] for _ in range(N_FOLDS)]
+        errors = sample.tau - hold_out(fitted, sample, assessed=False).torque.mean(axis=1)
         weights = np.mean(np.median(variance, axis=0) / variance, axis=1).clip(max=1.0)
         learners = fit_residual(sample, errors, weights, seed)
+        learners = learners[:-1] * (len(self.folds) // N_FOLDS) + learners[-1:]
 
         def trusting(trust: Array) -> Self:
             *folds, whole = (

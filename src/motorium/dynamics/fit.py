@@ -77,7 +77,7 @@ def identify(logs: Iterable[Log] | Log, *, robot: Robot | None = None, seed: int
             yield cut(log, to_motors, index, seed)
 
     sample = reduce(_merge_samples, (part.sample(SAMPLE_WINDOWS) for part in each_log("Sampling")))
-    _require_motion(sample, logs)
+    require_motion(sample, logs)
     report_step("Fitting bodies and drives")
     draft = Draft.start(robot, to_motors, sample, seed)
     for turn in range(_ROUNDS):
@@ -100,7 +100,8 @@ def _merge_samples(first: Windows, second: Windows) -> Windows:
     return Windows.join([first, second]).sample(SAMPLE_WINDOWS)
 
 
-def _require_motion(sample: Windows, logs: list[Log]) -> None:
+def require_motion(sample: Windows, logs: list[Log]) -> None:
+    """Raise unless the windows of these logs hold enough motion to fit."""
     names = listing(log.name for log in logs)
     if len(sample) and np.ptp(sample.q, axis=(0, 1)).max() < LEAST_TRAVEL:
         raise MotoriumError(

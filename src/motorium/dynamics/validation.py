@@ -42,7 +42,7 @@ def fit_residual(windows: Windows, errors: Array, weights: Array, seed: int) -> 
     inputs = np.hstack(windows.middle)
     return [
         LWPR(seed=seed).fit(inputs[used], errors[used], weights[used])
-        for used in (windows.fold != fold for fold in range(N_FOLDS + 1))
+        for used in (windows.fold % N_FOLDS != fold for fold in range(N_FOLDS + 1))
     ]
 
 
