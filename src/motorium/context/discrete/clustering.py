@@ -1,0 +1,161 @@
+"""Grouping windows into contexts by how they depart from the shared model.
+
+Short blocks are joined with their neighbours into segments, and segments with each other into
+contexts, for as long as one z explains both sides about as well as two. A Markov chain then moves
+the boundaries, and whatever never lasts is dropped.
+"""
+
+import heapq
+from collections.abc import Callable
+from itertools import combinations
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from motorium.context.discrete import markov
+from motorium.context.discrete.runs import cut_runs, steps_between
+from motorium.context.discrete.survey import TAIL, Regression, Survey, weighed, widened
+from motorium.core.arrays import Array, Indices, Mask
+from motorium.dynamics.windows import Windows
+
+LASTING = 2.0  # s of motion in one visit, before something counts as a context
+# Contexts differ by at least this squared error per window, in variances, summed over the joints.
+# No model is exact, so with enough data any two segments would differ significantly.
+FLOOR = 4.0
+
+_BLOCK = 0.5  # s
+_SEED = 1.0  # s of motion in a segment that may start a context
+_ROUNDS = 3
+
+
+class _Group(NamedTuple):
+    """Some windows' evidence on their z, and how well the best z explains them."""
+
+    precision: Array
+    pull: Array
+    seconds: float  # of motion
+    z: Array
+    fit: float  # the log-likelihood that z gains
+    cost: float  # what it loses for having had to be learned
+
+    @classmethod
+    def of(cls, precision: Array, pull: Array, seconds: float) -> Self:
+        posterior = precision + np.eye(len(pull))
+        z = np.linalg.solve(posterior, pull)
+        return cls(precision, pull, seconds, z, z @ pull / 2, np.linalg.slogdet(posterior)[1] / 2)
+
+    def joined(self, other: Self) -> Self:
+        return self.of(
+            self.precision + other.precision, self.pull + other.pull, self.seconds + other.seconds
+        )
+
+
+_Distance = Callable[[_Group, _Group], float]
+
+
+class Clustering:
+    """Finds the contexts among windows, each of whose `runs` is mostly of one context."""
+
+    def __init__(self, survey: Survey, windows: Windows, runs: list[slice], floor: float) -> None:
+        self._windows, self._floor = windows, floor
+        self._deviations = survey.deviations(windows, runs)
+        self._moving = windows.moving * windows.duration
+        self._steps = steps_between(windows)
+        self._expect(survey)
+
+    def labels(self, most: int) -> Indices:
+        """Return each window's context, of which there are at most `most`."""
+        blocks = [self._summary(run) for run in cut_runs(self._windows, _BLOCK)]
+        contexts = _gather(_join_neighbours(blocks, self._distance), self._distance)
+        for _ in range(_ROUNDS):
+            contexts = _merge(contexts, self._distance, most)
+            labels = self._assign(contexts)
+            features, targets, causes = self._deviations
+            z = np.array([context.z for context in contexts])[labels]
+            errors = targets - np.einsum("wjr,wr->wj", features, z)
+            self._expect(self._survey.with_noise(causes, errors, self._windows.duration))
+            self._variance = widened(self._variance, errors)
+            contexts = [self._summary(labels == k) for k in self._lasting(labels)]
+        return np.unique(self._assign(_merge(contexts, self._distance, most)), return_inverse=True)[
+            1
+        ]
+
+    def _expect(self, survey: Survey) -> None:
+        self._survey = survey
+        self._plain = self._variance = survey.variance(self._deviations.causes)
+        self._memory = max(survey.draft.error_memory.mean(), self._windows.duration.max())
+        self._worth = self._windows.duration[:, None] / self._memory
+
+    def _summary(self, which: slice | Mask) -> _Group:
+        some = Regression(*(part[which] for part in self._deviations))
+        precision = self._worth[which] / self._variance[which]
+        return _Group.of(*weighed(some, precision), self._moving[which].sum())
+
+    def _distance(self, a: _Group, b: _Group) -> float:
+        """Return the fit that joining would lose, over what chance or the floor accounts for."""
+        both = a.joined(b)
+        seconds = a.seconds * b.seconds / (both.seconds or 1.0)
+        allowed = max(a.cost + b.cost - both.cost, self._floor * seconds / self._memory / 2, 1.0)
+        return (a.fit + b.fit - both.fit) / allowed
+
+    def _assign(self, contexts: list[_Group]) -> Indices:
+        squares = (self._deviations.errors(context.z) ** 2 / self._plain for context in contexts)
+        misfit = np.column_stack([np.log1p(square / TAIL).sum(axis=1) for square in squares])
+        scores = -(TAIL + 1) / 2 * misfit * self._worth
+        return markov.viterbi(scores, markov.USUAL_RATE, self._steps)
+
+    def _lasting(self, labels: Indices) -> Indices:
+        """Return the contexts that have a visit of enough motion, or else the one nearest to it."""
+        starts = np.flatnonzero(np.diff(labels, prepend=-1))
+        visits = np.add.reduceat(self._moving, starts)
+        return np.unique(labels[starts][visits >= min(LASTING, visits.max())])
+
+
+def _join_neighbours(blocks: list[_Group], distance: _Distance) -> list[_Group]:
+    """Return the segments that successive blocks form, joining the most alike first."""
+    groups, ends = dict(enumerate(blocks)), list(range(1, len(blocks) + 1))
+    starts = {end: start for start, end in enumerate(ends)}
+    queue: list[tuple[float, int, int, int]] = []
+
+    def offer(left: int | None) -> None:
+        if left is not None and (right := ends[left]) in groups:
+            heapq.heappush(queue, (distance(groups[left], groups[right]), left, right, ends[right]))
+
+    for start in groups:
+        offer(start)
+    while queue and queue[0][0] < 1.0:
+        _, left, right, end = heapq.heappop(queue)
+        if left in groups and right in groups and ends[right] == end:
+            groups[left] = groups[left].joined(groups.pop(right))
+            ends[left], starts[end] = end, left
+            offer(left)
+            offer(starts.get(left))
+    return list(groups.values())
+
+
+def _gather(segments: list[_Group], distance: _Distance) -> list[_Group]:
+    """Give each segment, longest first, to the context that it is like, or let it start one."""
+    first, *others = sorted(segments, key=lambda segment: -segment.seconds)
+    contexts = [first]
+    for segment in others:
+        if segment.seconds < _SEED:
+            break
+        distances = [distance(context, segment) for context in contexts]
+        nearest = int(np.argmin(distances))
+        if distances[nearest] < 1.0:
+            contexts[nearest] = contexts[nearest].joined(segment)
+        elif len(contexts) < markov.MOST_STATES:
+            contexts.append(segment)
+    return contexts
+
+
+def _merge(contexts: list[_Group], distance: _Distance, most: int) -> list[_Group]:
+    """Join the two most alike contexts until all differ and there are few enough."""
+    while len(contexts) > 1:
+        pairs = combinations(range(len(contexts)), 2)
+        least, a, b = min((distance(contexts[a], contexts[b]), a, b) for a, b in pairs)
+        if least >= 1.0 and len(contexts) <= most:
+            break
+        others = [context for k, context in enumerate(contexts) if k not in (a, b)]
+        contexts = [contexts[a].joined(contexts[b]), *others]
+    return contexts

@@ -1,0 +1,72 @@
+"""The papers' separation: expectation-maximisation over one LWPR model for each context.
+
+"hard-em" gives each sample wholly to its likeliest context, and "soft-em" shares it out. Both use
+the models' own confidence bounds. "modified-em" is the chapter's: it starts with one fitted noise
+level and smoothed estimates, and later switches to confidence bounds and filtered estimates.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from motorium.context.discrete import markov
+from motorium.context.discrete.runs import steps_between
+from motorium.core.arrays import Array
+from motorium.dynamics.windows import Windows
+from motorium.learn.lwpr import LWPR
+
+
+class Stage(NamedTuple):
+    """Some rounds of expectation-maximisation."""
+
+    rounds: int
+    own_variance: bool
+    inference: str
+    hard: bool
+
+
+METHODS = {
+    "hard-em": (Stage(6, True, "viterbi", True),),
+    "soft-em": (Stage(20, True, "smooth", False),),
+    "modified-em": (Stage(20, False, "smooth", True), Stage(20, True, "filter", True)),
+}
+
+_NEGLIGIBLE = 1e-3  # a share of a sample that is not worth learning
+_LEAST_VARIANCE = 1e-12
+
+
+def iterate(
+    windows: Windows, n_contexts: int, method: str, seed: int, temporal: bool = True
+) -> Iterator[Array]:
+    """Yield each window's share in each context: at random at first, then after every round.
+
+    Unless `temporal`, each window is judged by itself, as in a plain mixture.
+    """
+    inputs, tau, one_hot = np.hstack(windows.middle), windows.tau, np.eye(n_contexts)
+    steps = steps_between(windows) if temporal else np.full(len(windows), np.inf)
+    shares = one_hot[np.random.default_rng(seed).integers(n_contexts, size=len(windows))]
+    rates = markov.even_rates(n_contexts)
+    yield shares
+    for stage in METHODS[method]:
+        for _ in range(stage.rounds):
+            scores = _log_likelihood(inputs, tau, shares, stage.own_variance, seed)
+            rates = markov.estimate_rates(*markov.expected_switches(scores, rates, steps))
+            shares = markov.infer(scores, rates, steps, stage.inference)
+            shares = one_hot[shares.argmax(axis=1)] if stage.hard else shares
+            yield shares
+
+
+def _log_likelihood(inputs: Array, tau: Array, shares: Array, own: bool, seed: int) -> Array:
+    """Fit each context's model to its share of the windows, and score every window by it."""
+    squares, variances = np.full((2, shares.shape[1], *tau.shape), np.inf)
+    alive = (shares > _NEGLIGIBLE).any(axis=0)
+    for k in np.flatnonzero(alive):
+        used = shares[:, k] > _NEGLIGIBLE
+        model = LWPR(seed=seed).fit(inputs[used], tau[used], shares[used, k])
+        mean, variances[k] = model.predict(inputs)
+        squares[k] = (tau - mean) ** 2
+    if not own:
+        variances[:] = np.einsum("wk,kwj->j", shares[:, alive], squares[alive]) / len(tau)
+    variances = np.where(alive[:, None, None], np.maximum(variances, _LEAST_VARIANCE), 1.0)
+    return -0.5 * (squares / variances + np.log(variances)).sum(axis=2).T

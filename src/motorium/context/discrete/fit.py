@@ -1,0 +1,162 @@
+"""Fitting a bank to windows whose contexts are known.
+
+Each context is fitted as a single model would be, except that its prior is what the others say of
+the weights that all share. Ripple, the residual and the error band are fitted once, for all.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from motorium.context.discrete import markov
+from motorium.context.discrete.bank import Bank, checked_names
+from motorium.context.discrete.differences import about_shared, slight_basis, total
+from motorium.context.discrete.runs import cut_runs
+from motorium.context.discrete.survey import Survey
+from motorium.core.arrays import Array, Indices, as_count
+from motorium.core.errors import MotoriumError
+from motorium.core.progress import report_step
+from motorium.dynamics.admission import admit
+from motorium.dynamics.estimation import Draft
+from motorium.dynamics.fit import SAMPLE_WINDOWS, require_motion
+from motorium.dynamics.learning import Experience
+from motorium.dynamics.model import Dynamics
+from motorium.dynamics.prior import normalise_coupling
+from motorium.dynamics.windows import N_FOLDS, Windows, cut
+from motorium.learn.linear import Evidence, Gaussian
+from motorium.logs import causal
+from motorium.logs.grid import usual_step
+from motorium.logs.log import Log
+from motorium.logs.match import names_of
+from motorium.robot.robot import Robot
+
+VISIT = 10.0  # s: the longest run that is taken to have one friction
+_BLOCKS = 2 * N_FOLDS  # into which each context's windows are cut, to be held out
+
+
+def fit_contexts(
+    logs: Mapping[str, Iterable[Log] | Log], *, robot: Robot | None = None, seed: int = 0
+) -> Bank:
+    """Return a bank with one model for each name, learned from that name's logs of one robot.
+
+    The contexts share what does not change, so a few seconds of one can be enough if the others
+    show the robot well.
+    """
+    if not isinstance(logs, Mapping):
+        raise MotoriumError(
+            'logs must be a dict such as {"empty": [log], "drill": [other]}; '
+            "for logs without labels use separate"
+        )
+    names, seed = checked_names(list(logs), len(logs)), as_count("seed", seed, least=0)
+    groups = [list(own) if isinstance(own, Iterable) else [own] for own in logs.values()]
+    if not all(groups):
+        raise MotoriumError(f"the context {names[groups.index([])]!r} has no logs")
+    admitted, robot, windows = read_windows([log for own in groups for log in own], robot, seed)
+    owners = np.repeat(np.arange(len(groups)), [len(own) for own in groups])
+    labels = owners[windows.log]
+    for k in range(len(names)):
+        require_motion(windows[labels == k], [admitted[i] for i in np.flatnonzero(owners == k)])
+    survey = survey_labelled(admitted, robot, windows, labels, seed)
+    return fit_bank(survey, admitted, windows, labels, names, seed)
+
+
+def read_windows(
+    logs: Iterable[Log] | Log, robot: Robot | None, seed: int
+) -> tuple[list[Log], Robot | None, Windows]:
+    """Return the logs and the robot as `admit` leaves them, and all the windows worth fitting."""
+    report_step("Checking the logs")
+    logs, robot = admit(logs, robot)
+    parts = [cut(log, coupling_of(logs), index, seed) for index, log in enumerate(logs)]
+    return logs, robot, Windows.join(parts)
+
+
+def coupling_of(logs: Sequence[Log]) -> Array:
+    """Return the matrix that turns joint motion into motor motion in admitted logs."""
+    return normalise_coupling(logs[0].coupling, logs[0].n_joints)
+
+
+def fair_sample(windows: Windows, labels: Indices) -> Indices:
+    """Return a bounded choice of windows, in order, that leaves out no context."""
+    members = [np.flatnonzero(labels == k) for k in range(labels.max() + 1)]
+    if len(windows) <= SAMPLE_WINDOWS:
+        return np.arange(len(windows))
+    drawn = (own[np.argsort(windows.lot[own], kind="stable")] for own in members)
+    return np.sort(np.concatenate([own[: SAMPLE_WINDOWS // len(members)] for own in drawn]))
+
+
+def survey_labelled(
+    logs: Sequence[Log], robot: Robot | None, windows: Windows, labels: Indices, seed: int
+) -> Survey:
+    """Return what the contexts share, given each window's."""
+    report_step("Fitting what the contexts share")
+    chosen = fair_sample(windows, labels)
+    sample = windows[chosen]
+    runs = cut_runs(sample, VISIT, labels[chosen])
+    return Survey.start(robot, coupling_of(logs), sample, runs, seed)
+
+
+def fit_bank(
+    survey: Survey,
+    logs: Sequence[Log],
+    windows: Windows,
+    labels: Indices,
+    names: tuple[str, ...],
+    seed: int,
+) -> Bank:
+    """Return the bank of these windows; `labels` counts from 0 and leaves out no name."""
+    report_step("Fitting each context")
+    chosen = fair_sample(windows, labels)
+    parts = [_in_folds(windows[chosen[labels[chosen] == k]]) for k in range(len(names))]
+    sample = Windows.join([replace(p, fold=p.fold + k * N_FOLDS) for k, p in enumerate(parts)])
+    basis = np.hstack([survey.basis, slight_basis(survey.draft)])
+    drafts = _solve(survey.draft, basis, [survey.draft] * len(names), parts)
+    for seek_ripple in (True, False):
+        drafts = _share(_as_one(drafts).reweigh(sample, seek_ripple), drafts)
+        if not seek_ripple and len(chosen) < len(windows):
+            parts = [windows[labels == k] for k in range(len(names))]
+        drafts = _solve(survey.draft, basis, drafts, parts)
+    drafts = [draft.make_possible() for draft in drafts]
+    report_step("Learning the residual")
+    wholes = [draft.equation for draft in drafts]
+    one, residual = _as_one(drafts).add_residual(sample, seed, wholes)
+    one, _ = one.calibrate(sample)
+
+    joints = names_of(logs[0])
+    experience = Experience(one.error_memory, np.zeros((2, len(joints))))
+    examples = Log(None, *sample.middle, sample.tau, joint_names=joints, name="examples")
+    shared = Dynamics(joints, one.robot, one.equation, residual, experience, examples)
+    means, covariances = map(np.array, zip(*(whole.belief for whole in wholes), strict=True))
+    steps = [usual_step(log) for log in logs if log.time is not None and len(log) > 1]
+    rates, dt = markov.even_rates(len(names)), min(steps, default=causal.PERIOD)
+    return Bank(names, shared, means, covariances, rates, dt, sample.fold // N_FOLDS)
+
+
+def _in_folds(windows: Windows) -> Windows:
+    """Return one context's windows spread over all the folds, however short its visits."""
+    return replace(windows, fold=np.arange(len(windows)) * _BLOCKS // len(windows) % N_FOLDS)
+
+
+def _solve(common: Draft, basis: Array, drafts: list[Draft], parts: list[Windows]) -> list[Draft]:
+    """Return each context's draft solved for its own windows, under the prior of the others."""
+    found = [draft.gather(part) for draft, part in zip(drafts, parts, strict=True)]
+    told = [about_shared(Evidence(x.precision.sum(0), x.pull.sum(0)), basis) for x in found]
+    solved = []
+    for k, draft in enumerate(drafts):
+        mean, covariance = total([common.prior, *told[:k], *told[k + 1 :]]).belief()
+        prior = Evidence.of(Gaussian(mean, covariance + basis @ basis.T))
+        solved.append(replace(draft, prior=prior).solve(found[k]))
+    return solved
+
+
+def _as_one(drafts: list[Draft]) -> Draft:
+    """Return the first draft with every context's folds, to validate all at once."""
+    return replace(drafts[0], folds=tuple(fold for draft in drafts for fold in draft.folds))
+
+
+def _share(one: Draft, drafts: list[Draft]) -> list[Draft]:
+    """Return the drafts with what `one` has learned of errors and ripple."""
+    return [
+        replace(one, equation=one.equation._replace(belief=draft.equation.belief))
+        for draft in drafts
+    ]

@@ -1,0 +1,215 @@
+"""How well each context explains a torque, as kernels for one sample and for a log.
+
+The contexts share one evaluation of the bodies' features, and one residual. An error is taken to
+have two parts. One lasts, so that samples closer than its memory say little that is new. The other
+is *jitter*, fresh at every sample. Its size depends on the rate and on how acceleration was
+derived, so it is measured along the way.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from motorium.core.arrays import Array
+from motorium.core.jit import inlined, kernel
+from motorium.dynamics import noise
+from motorium.dynamics.equation import (
+    Equation,
+    Terms,
+    apply_weights,
+    correct,
+    fill_body_features,
+    fill_row,
+)
+from motorium.dynamics.observer import Track, take
+from motorium.learn.linear import Gaussian, dot, spread
+from motorium.logs import causal
+from motorium.logs.causal import DDQ, DQ, TAU, Q
+
+_DAY_TO_DAY = 0.1  # the s.d. of a drive's friction within one context, as a share of it
+_TAIL = 8.0  # degrees of freedom of the errors' Student distribution
+# A stuck joint keeps its error for as long as it rests, so within this many variances it says nothing.
+_STUCK = 16.0
+_JITTER_TIME = 0.3  # s
+_BELIEF = Equation._fields.index("belief")
+_AFTER_BELIEF = _BELIEF + 1
+
+
+class Contexts(NamedTuple):
+    """The weights of each context of one equation, and the errors that all expect."""
+
+    means: Array  # (n_contexts, n_weights)
+    covariances: Array  # (n_contexts, n_weights, n_weights)
+    noise: Array  # (2, n, N_CAUSES), see `dynamics.noise`
+    error_memory: Array  # (n,) [s]
+
+
+class Scores(NamedTuple):
+    """What `score` works out for one sample. Each caller has its own, from `new_scores`."""
+
+    log_likelihood: Array  # (n_contexts,) up to a constant
+    errors: Array  # (n_contexts, n) measured less predicted torque
+    variances: Array  # (n_contexts, n) of the errors' lasting part
+    doubt: Array  # (n_contexts, n) the variance that the weights leave; joints take turns
+    jitter: Array  # (n,) the variance of the errors' other part
+    previous: Array  # (n,) the leader's errors at the sample before
+
+
+def new_scores(n_contexts: int, n: int) -> Scores:
+    """Return zeroed scores for `n` joints."""
+    return Scores(*map(np.zeros, (n_contexts, *[(n_contexts, n)] * 3, n, n)))
+
+
+def tolerant(weights: Array) -> Array:
+    """Return noise weights (..., N_CAUSES) that allow for another day's friction."""
+    return weights + _DAY_TO_DAY**2 * (np.arange(noise.N_CAUSES) == noise.FRICTION)
+
+
+@inlined
+def equation_of(e: Equation, c: Contexts, context: int) -> Equation:
+    """Return the equation with one context's belief, which it shares rather than copies."""
+    belief = Gaussian(c.means[context], c.covariances[context])
+    return Equation(*(e[:_BELIEF] + (belief,) + e[_AFTER_BELIEF:]))  # type: ignore[arg-type]  # noqa: RUF005
+
+
+@inlined
+def misfit(error: float, variance: float, resting: float) -> float:
+    """Return a squared error in variances, less what stiction explains; `resting` is 0 to 1."""
+    return max(error * error / variance - _STUCK * resting, 0.0)
+
+
+@kernel
+def score(
+    e: Equation,
+    c: Contexts,
+    t: Terms,
+    s: Scores,
+    sample: Array,
+    memory: Array,
+    elapsed: float,
+    turn: int,
+    count: int,
+    leader: int,
+) -> None:
+    """Score the first `count` contexts at a `sample` (4, n) of q, dq, ddq and torque.
+
+    `elapsed` is the time since the previous sample [s], infinite if there was none, and `turn`
+    counts samples. `t` is left as by `evaluate` and `correct` for the context `leader`.
+    """
+    q, dq, ddq, n = sample[Q], sample[DQ], sample[DDQ], len(s.jitter)
+    fill_body_features(e, t, q, dq, ddq)
+    for joint in range(n):
+        s.previous[joint] = s.errors[leader, joint]
+    for offset in range(count):
+        context = (leader + 1 + offset) % count
+        apply_weights(equation_of(e, c, context), t, q, dq, ddq, memory)
+        for joint in range(n):
+            if joint == turn % n or elapsed == math.inf:
+                fill_row(e, t, joint)
+                s.doubt[context, joint] = spread(c.covariances[context], t.row, e.spans[joint])
+            t.causes[joint, noise.PARAMETERS] = s.doubt[context, joint]
+            s.errors[context, joint] = sample[TAU, joint] - t.torque[joint]
+            s.variances[context, joint] = dot(c.noise[noise.LASTING, joint], t.causes[joint])
+        s.log_likelihood[context] = 0.0
+    correct(e, t)
+    for joint in range(n):
+        learned = dot(
+            c.noise[noise.LASTING, joint, noise.LEARNER :], t.causes[joint, noise.LEARNER :]
+        )
+        for context in range(count):
+            s.errors[context, joint] -= t.correction[joint]
+            s.variances[context, joint] += learned
+        _measure_jitter(c, t, s, joint, elapsed, leader)
+        _add_joint(c, t, s, joint, elapsed, count, leader)
+
+
+@inlined
+def _measure_jitter(
+    c: Contexts, t: Terms, s: Scores, joint: int, elapsed: float, leader: int
+) -> None:
+    lasting = s.variances[leader, joint]
+    if elapsed == math.inf:
+        s.jitter[joint] = max(dot(c.noise[noise.SAMPLE, joint], t.causes[joint]) - lasting, 0.0)
+    else:
+        seen = 0.5 * (s.errors[leader, joint] - s.previous[joint]) ** 2
+        # A switch makes one large step, which is no jitter.
+        seen = min(seen, _TAIL * (s.jitter[joint] + lasting))
+        s.jitter[joint] += min(elapsed / _JITTER_TIME, 1.0) * (seen - s.jitter[joint])
+
+
+@inlined
+def _add_joint(
+    c: Contexts, t: Terms, s: Scores, joint: int, elapsed: float, count: int, leader: int
+) -> None:
+    jitter, lasting = s.jitter[joint], s.variances[leader, joint]
+    repeats = max(c.error_memory[joint] / elapsed, 1.0) if c.error_memory[joint] else 1.0
+    worth = (jitter + lasting) / (jitter + repeats * lasting)
+    resting = t.causes[joint, noise.REST] if elapsed < math.inf else 0.0
+    for context in range(count):
+        variance = jitter + s.variances[context, joint]
+        square = misfit(s.errors[context, joint], variance, resting)
+        cost = (_TAIL + 1) * math.log1p(square / _TAIL) + (1.0 - resting) * math.log(variance)
+        s.log_likelihood[context] -= 0.5 * worth * cost
+
+
+@inlined
+def score_track(
+    e: Equation, c: Contexts, t: Terms, s: Scores, track: Track, count: int, leader: int
+) -> None:
+    """After `observer.take` has given a new sample, `score` it."""
+    d = track.signals
+    turn = causal.n_samples(d)
+    elapsed = d.dt * d.stride if turn > 1 else math.inf
+    score(e, c, t, s, d.sample, track.memory, elapsed, turn, count, leader)
+
+
+@inlined
+def likeliest(values: Array) -> int:
+    """Return the index of the largest value."""
+    best = 0
+    for k in range(len(values)):
+        best = k if values[k] > values[best] else best
+    return best
+
+
+@kernel
+def score_rows(
+    e: Equation,
+    c: Contexts,
+    t: Terms,
+    s: Scores,
+    samples: Array,
+    memory: Array,
+    elapsed: Array,
+    out: Array,
+) -> None:
+    """Write the log-likelihoods of `samples` (n_rows, 4, n) to `out` (n_rows, n_contexts)."""
+    for row in range(len(out)):
+        leader = likeliest(s.log_likelihood)
+        score(e, c, t, s, samples[row], memory[row], elapsed[row], row, out.shape[1], leader)
+        for context in range(out.shape[1]):
+            out[row, context] = s.log_likelihood[context]
+
+
+@kernel
+def score_readings(
+    e: Equation,
+    c: Contexts,
+    t: Terms,
+    s: Scores,
+    track: Track,
+    readings: Array,
+    reported: int,
+    out: Array,
+) -> None:
+    """Do as `score_rows` from the past alone, for evenly spaced `readings` (n_rows, 3, n).
+
+    They hold q, dq and torque. `reported` is n, or 0 if the robot reports no velocity.
+    """
+    for row in range(len(out)):
+        reading = readings[row]
+        if take(track, e.to_motors, reading[0], reading[1, :reported], reading[2]):
+            score_track(e, c, t, s, track, out.shape[1], likeliest(s.log_likelihood))
+            for context in range(out.shape[1]):
+                out[row, context] = s.log_likelihood[context]

@@ -1,0 +1,231 @@
+"""Inference in a hidden Markov chain that sees only log-likelihoods.
+
+Contexts switch in continuous time: `rates[i, j]` is how often, per second, context i gives way to
+j. The same rates therefore serve any sample rate, uneven stamps and gaps. Other evidence, such as a
+gripper's signal, is multiplied in by adding its log-likelihood.
+"""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from motorium.core.arrays import Array, Indices, as_floats
+from motorium.core.errors import MotoriumError, unknown_name
+from motorium.core.jit import inlined, kernel
+
+METHODS = ("filter", "smooth", "viterbi")
+USUAL_RATE = 0.1  # switches per second, before any have been seen
+MOST_STATES = 64
+
+# No state or switch is ever less likely than this, so nothing underflows and none is lost for good.
+_FLOOR = 1e-100
+_LOG_FLOOR = math.log(_FLOOR)
+_PRIOR_SWITCHES = 0.1  # from each state, beside those that were counted
+
+
+def even_rates(n_states: int, rate: float = USUAL_RATE) -> Array:
+    """Return the rates of leaving each state `rate` times a second, for any other alike."""
+    return (1.0 - np.eye(n_states)) * rate / max(n_states - 1, 1)
+
+
+def checked_rates(value: ArrayLike, n_states: int) -> Array:
+    """Return rates given as a matrix, whose diagonal is ignored, or as one rate of leaving."""
+    rates = as_floats("rates", value)
+    if rates.shape not in ((), (n_states, n_states)) or not np.all((rates >= 0) & (rates < 1e9)):
+        raise MotoriumError(
+            f"rates must be switches per second, none negative: one number or a {n_states} by "
+            f"{n_states} matrix"
+        )
+    return rates * (1.0 - np.eye(n_states)) if rates.ndim else even_rates(n_states, float(rates))
+
+
+def infer(log_likelihood: ArrayLike, rates: ArrayLike, dt: ArrayLike, method: str) -> Array:
+    """Return the probability of each state at each step, (n_steps, n_states).
+
+    Args:
+        log_likelihood: (n_steps, n_states); minus infinity rules a state out.
+        rates: (n_states, n_states) switches per second, or one rate of leaving any state.
+        dt: the time since the previous step [s], one for all or (n_steps,); infinite if unknown.
+        method: "filter" uses the steps so far and "smooth" all of them. "viterbi" puts all the
+            probability on the likeliest sequence.
+    """
+    if method not in METHODS:
+        raise unknown_name("method", method, METHODS)
+    chain = _checked(log_likelihood, rates, dt)
+    if method == "viterbi":
+        return np.eye(chain[0].shape[1]).take(viterbi(*chain), axis=0)
+    belief = _filtered(*chain)
+    if method == "smooth":
+        _backward(belief, *chain[1:], _workspace(chain[1]), np.zeros((0, 0)))
+    return belief
+
+
+def viterbi(log_likelihood: ArrayLike, rates: ArrayLike, dt: ArrayLike) -> Indices:
+    """Return the likeliest sequence of states, (n_steps,). The arguments are those of `infer`."""
+    scores, rates, dt = _checked(log_likelihood, rates, dt)
+    path, origins = np.empty(len(scores), np.int64), np.empty(scores.shape, np.uint8)
+    _viterbi(scores, rates, dt, _workspace(rates), origins, path)
+    return path
+
+
+def expected_switches(
+    log_likelihood: ArrayLike, rates: ArrayLike, dt: ArrayLike
+) -> tuple[Array, Array]:
+    """Return the expected switches (n_states, n_states), and seconds in each state (n_states,).
+
+    Whatever happened in a gap is left out. The arguments are those of `infer`.
+    """
+    scores, rates, dt = _checked(log_likelihood, rates, dt)
+    belief, switches = _filtered(scores, rates, dt), np.zeros(rates.shape)
+    _backward(belief, rates, dt, _workspace(rates), switches)
+    np.fill_diagonal(switches, 0.0)
+    return switches, np.where(np.isfinite(dt), dt, 0.0)[1:] @ belief[:-1]
+
+
+def estimate_rates(switches: Array, seconds: Array) -> Array:
+    """Return the rates that these counts suggest. A switch that never occurred stays possible."""
+    unseen = even_rates(len(seconds), _PRIOR_SWITCHES)
+    return (switches + unseen) / (seconds[:, None] + _PRIOR_SWITCHES / USUAL_RATE)
+
+
+@kernel
+def fill_transitions(rates: Array, dt: float, out: Array) -> None:
+    """Write the probability of being in j, `dt` seconds after being in i, to `out[j, i]`.
+
+    It is exact to first order in `dt`, and for even rates at any `dt`.
+    """
+    n = len(rates)
+    for i in range(n):
+        leaving = 0.0
+        for j in range(n):
+            leaving += rates[i, j] + _FLOOR * (i != j)
+        moved = -math.expm1(-leaving * dt * n / (n - 1)) * (n - 1) / n if n > 1 else 0.0
+        for j in range(n):
+            share = 1.0 / (n - 1) if dt == math.inf else (rates[i, j] + _FLOOR) / leaving
+            out[j, i] = 1.0 - moved if i == j else max(moved * share, _FLOOR)
+
+
+@inlined
+def filter_step(transitions: Array, before: Array, log_likelihood: Array, after: Array) -> None:
+    """Write to `after` the belief one step on from `before`, which must be another array."""
+    best, total = -math.inf, 0.0
+    for j in range(len(after)):
+        best = max(best, log_likelihood[j])
+    for j in range(len(after)):
+        prior = 0.0
+        for i in range(len(after)):
+            prior += transitions[j, i] * before[i]
+        gap = log_likelihood[j] - best
+        after[j] = prior * math.exp(gap) if gap > 2 * _LOG_FLOOR else 0.0
+        total += after[j]
+    for j in range(len(after)):
+        after[j] /= total
+
+
+def _checked(log_likelihood: ArrayLike, rates: ArrayLike, dt: ArrayLike) -> tuple[Array, ...]:
+    scores, steps = as_floats("log_likelihood", log_likelihood), as_floats("dt", dt)
+    if scores.ndim != 2 or not scores.size or scores.shape[1] > MOST_STATES:
+        raise MotoriumError(
+            f"log_likelihood has shape {scores.shape}, expected a row for each step and a column "
+            f"for each of 1 to {MOST_STATES} states"
+        )
+    if (row := _first_unusable(scores)) >= 0:
+        raise MotoriumError(f"log_likelihood[{row}] is {scores[row]}, which leaves no state")
+    if steps.shape not in ((), (len(scores),)) or not np.all(steps >= 0):
+        raise MotoriumError(f"dt must be one time or {len(scores)} times, none negative")
+    steps = steps if steps.ndim else np.full(len(scores), steps)
+    return scores, checked_rates(rates, scores.shape[1]), steps
+
+
+def _workspace(rates: Array) -> Array:
+    """Return room for the transitions, and after them for two more rows."""
+    return np.full((len(rates) + 2, len(rates)), 1.0 / len(rates))
+
+
+def _filtered(scores: Array, rates: Array, dt: Array) -> Array:
+    belief = np.empty(scores.shape)
+    _forward(scores, rates, dt, _workspace(rates), belief)
+    return belief
+
+
+@inlined
+def _differs(dt: float, held: float) -> bool:
+    """Return whether transitions worked out for `held` are stale. Rounding in stamps is not."""
+    return not abs(dt - held) < 1e-6 * min(dt, held)
+
+
+@kernel
+def _first_unusable(scores: Array) -> int:
+    for step in range(len(scores)):
+        valid, possible = True, False
+        for j in range(scores.shape[1]):
+            valid &= scores[step, j] < math.inf
+            possible |= scores[step, j] > -math.inf
+        if not (valid and possible):
+            return step
+    return -1
+
+
+@kernel
+def _forward(scores: Array, rates: Array, dt: Array, work: Array, belief: Array) -> None:
+    held = math.inf
+    for step in range(len(scores)):
+        elapsed = dt[step] if step else math.inf
+        if _differs(elapsed, held):
+            held = elapsed
+            fill_transitions(rates, held, work)
+        filter_step(work, belief[step - 1] if step else work[-1], scores[step], belief[step])
+
+
+@kernel
+def _backward(belief: Array, rates: Array, dt: Array, work: Array, switches: Array) -> None:
+    """Smooth filtered beliefs in place, and add to `switches` unless it is empty."""
+    n, held, ratio = len(rates), math.inf, work[-1]
+    for step in range(len(belief) - 2, -1, -1):
+        if _differs(dt[step + 1], held):
+            held = dt[step + 1]
+            fill_transitions(rates, held, work)
+        for j in range(n):
+            prior = 0.0
+            for i in range(n):
+                prior += work[j, i] * belief[step, i]
+            ratio[j] = belief[step + 1, j] / prior
+        if len(switches) and held < math.inf:
+            for i in range(n):
+                for j in range(n):
+                    switches[i, j] += belief[step, i] * work[j, i] * ratio[j]
+        for i in range(n):
+            later = 0.0
+            for j in range(n):
+                later += work[j, i] * ratio[j]
+            belief[step, i] *= later
+
+
+@kernel
+def _viterbi(
+    scores: Array, rates: Array, dt: Array, work: Array, origins: np.ndarray, path: Indices
+) -> None:
+    n, held, best_switch = len(rates), math.inf, 0.0
+    before, after, leader = work[-1], work[-2], 0
+    for step in range(len(scores)):
+        elapsed = dt[step] if step else math.inf
+        if _differs(elapsed, held):
+            held, best_switch = elapsed, -math.inf
+            fill_transitions(rates, held, work)
+            for j in range(n):
+                for i in range(n):
+                    work[j, i] = math.log(work[j, i])
+                    best_switch = best_switch if i == j else max(best_switch, work[j, i])
+        top, leader = before[leader], 0
+        for j in range(n):
+            best, origin = before[j] + work[j, j], j
+            if best < top + best_switch:
+                for i in range(n):
+                    if before[i] + work[j, i] > best:
+                        best, origin = before[i] + work[j, i], i
+            after[j], origins[step, j] = best - top + scores[step, j], origin
+            leader = j if after[j] > after[leader] else leader
+        before, after = after, before
+    for step in range(len(scores) - 1, -1, -1):
+        path[step], leader = leader, np.int64(origins[step, leader])

@@ -1,0 +1,59 @@
+"""The contexts' log-likelihoods along a log, with hindsight or from the past alone."""
+
+from itertools import pairwise
+
+import numpy as np
+
+from motorium.context.discrete.likelihood import Contexts, new_scores, score_readings, score_rows
+from motorium.core.arrays import Array
+from motorium.dynamics.equation import new_terms
+from motorium.dynamics.model import Dynamics
+from motorium.dynamics.observer import new_track
+from motorium.dynamics.windows import elapsed
+from motorium.logs.grid import stretches
+from motorium.logs.log import Log
+
+_CHUNK_ROWS = 10_000
+_EARLY = 0.01  # of a step: a stamp that falls short of the grid by less than this has reached it
+
+
+def steps_of(log: Log) -> Array:
+    """Return the time [s] since the row before, never negative; infinite if that is unknown."""
+    return np.maximum(elapsed(log, np.arange(len(log))), 0.0)
+
+
+def with_hindsight(model: Dynamics, contexts: Contexts, log: Log) -> Array:
+    """Return the log-likelihoods (n_rows, n_contexts) of an aligned log with torque."""
+    assert log.tau is not None
+    out, steps = np.empty((len(log), len(contexts.means))), steps_of(log)
+    state = new_terms(model.equation), new_scores(out.shape[1], log.n_joints)
+    for rows, motion in model.motion_along(log):
+        samples = np.stack([motion.q, motion.dq, motion.ddq, log.tau[rows]], axis=1)
+        score_rows(model.equation, contexts, *state, samples, motion.memory, steps[rows], out[rows])
+    return out
+
+
+def causally(model: Dynamics, contexts: Contexts, log: Log, dt: float) -> Array:
+    """Do as `with_hindsight`, but as a robot read every `dt` seconds would.
+
+    A reading between two rows is interpolated, and its evidence goes to the later one.
+    """
+    assert log.time is not None and log.tau is not None
+    out, n = np.zeros((len(log), len(contexts.means))), log.n_joints
+    state = new_terms(model.equation), new_scores(out.shape[1], n)
+    signals = log.q, log.q if log.dq is None else log.dq, log.tau
+    for start, stop in pairwise(stretches(log)):
+        ticks = np.maximum.accumulate(log.time[start:stop] - log.time[start]) / dt
+        track, n_readings = new_track(n, dt), int(ticks[-1] + _EARLY) + 1
+        for first in range(0, n_readings, _CHUNK_ROWS):
+            grid = np.arange(first, min(first + _CHUNK_ROWS, n_readings))
+            later = np.searchsorted(ticks, grid - _EARLY).clip(max=len(ticks) - 1)
+            earlier = np.maximum(later - 1, 0)
+            span = np.maximum(ticks[later] - ticks[earlier], _EARLY)
+            back = np.clip((ticks[later] - grid) / span, 0.0, 1.0)[:, None]
+            pairs = ((x[start + later], x[start + earlier]) for x in signals)
+            readings = np.stack([new + back * (old - new) for new, old in pairs], axis=1)
+            found, reported = np.zeros((len(grid), out.shape[1])), 0 if log.dq is None else n
+            score_readings(model.equation, contexts, *state, track, readings, reported, found)
+            np.add.at(out, start + later, found)
+    return out
