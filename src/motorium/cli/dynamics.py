@@ -31,6 +31,27 @@ def demo(
 
 
 @commands.command()
+def inspect(
+    log: options.Log,
+    robot: options.Robot = None,
+    layout: options.Layout = None,
+    report: options.Report = None,
+    as_json: options.Json = False,
+) -> None:
+    """Show what a log holds, and what is not as it seems."""
+    from motorium.cli.running import run
+    from motorium.workflows.summaries import inspect_file
+
+    run(
+        lambda: inspect_file(log, robot=robot, layout=layout),
+        reads=[log, robot, layout],
+        writes=[],
+        report=report,
+        as_json=as_json,
+    )
+
+
+@commands.command()
 def fit(
     logs: options.Logs,
     output: options.SavedModel,
@@ -70,6 +91,29 @@ def predict(
     run(
         lambda: predict_file(model, log, output, layout=layout, context=context),
         reads=[model, log, layout],
+        writes=[output],
+        report=report,
+        as_json=as_json,
+    )
+
+
+@commands.command()
+def export(
+    model: options.Model,
+    output: Annotated[
+        Path, Option("--output", "-o", metavar="FILE", help="A .urdf, or MJCF as .xml or .mjcf.")
+    ],
+    context: options.Context = None,
+    report: options.Report = None,
+    as_json: options.Json = False,
+) -> None:
+    """Write the identified robot as a URDF or MJCF file."""
+    from motorium.cli.running import run
+    from motorium.workflows.summaries import export_file
+
+    run(
+        lambda: export_file(model, output, context=context),
+        reads=[model],
         writes=[output],
         report=report,
         as_json=as_json,

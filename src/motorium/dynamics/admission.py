@@ -5,11 +5,10 @@ from collections.abc import Iterable
 import numpy as np
 
 from motorium.core.errors import MotoriumError, listing
+from motorium.dynamics.effort_checks import guard
 from motorium.dynamics.prior import normalise_coupling
-from motorium.logs.checks import check_log
 from motorium.logs.log import Log
 from motorium.logs.match import in_order, names_of, robot_for
-from motorium.logs.verdict import announce, is_about_effort
 from motorium.robot.robot import Robot
 
 MAX_JOINTS = 64
@@ -28,7 +27,7 @@ def admit(logs: Iterable[Log] | Log, robot: Robot | None) -> tuple[list[Log], Ro
             f"{first.name} has {first.n_joints} joints and a fit takes at most {MAX_JOINTS}; "
             "fit one limb at a time"
         )
-    admitted = [checked(first, used)]
+    admitted = [guard(first, used)]
     for log in given[1:]:
         own, log = (None, log) if robot is None else robot_for(robot, log)
         if log.n_joints != first.n_joints:
@@ -38,20 +37,8 @@ def admit(logs: Iterable[Log] | Log, robot: Robot | None) -> tuple[list[Log], Ro
             raise _unlike(first, log, "gravity or locked joints")
         if not np.allclose(*(normalise_coupling(x.coupling, x.n_joints) for x in (first, log))):
             raise _unlike(first, log, "coupling of drives")
-        admitted.append(checked(log, used))
+        admitted.append(guard(log, used))
     return admitted, used
-
-
-def checked(log: Log, robot: Robot | None) -> Log:
-    """Return a log that has the robot's joints, repaired, or raise if its torque is unusable."""
-    result = check_log(log, robot)
-    if result.tau is None:
-        raise MotoriumError(
-            f"{log.name} has no torques; it needs tau_<joint> columns, or a layout that names them"
-        )
-    # Reading has already announced the rest.
-    announce(log.name, [f for f in result.findings if f not in log.findings or is_about_effort(f)])
-    return result
 
 
 def _unlike(first: Log, log: Log, what: str) -> MotoriumError:

@@ -17,6 +17,7 @@ from motorium.core.arrays import as_count
 from motorium.core.errors import MotoriumError, listing
 from motorium.core.prediction import Prediction
 from motorium.core.progress import report_step
+from motorium.core.threads import single_threaded
 from motorium.dynamics.admission import admit
 from motorium.dynamics.estimation import Draft
 from motorium.dynamics.learning import Experience
@@ -64,6 +65,7 @@ def fit_dynamics(
     return identify(logs, robot=robot, seed=seed).model
 
 
+@single_threaded
 def identify(logs: Iterable[Log] | Log, *, robot: Robot | None = None, seed: int = 0) -> Fit:
     """Do as `fit_dynamics`, and keep the held-out predictions."""
     seed = as_count("seed", seed, least=0)

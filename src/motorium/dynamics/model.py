@@ -25,7 +25,7 @@ from motorium.learn.linear import Gaussian
 from motorium.learn.lwpr import LWPR
 from motorium.logs.log import Log
 from motorium.logs.match import in_order, names_of, robot_for
-from motorium.logs.smoothing import derivatives
+from motorium.logs.smoothing import differentiator
 from motorium.robot.robot import Robot
 
 _CHUNK_ROWS = 10_000
@@ -118,15 +118,16 @@ class Dynamics:
 
     def motion_along(self, log: Log) -> Iterator[tuple[slice, Motion]]:
         """Yield the states along a log in the model's order, a bounded run of rows at a time."""
-        dq, ddq = derivatives(log)
+        derivatives = differentiator(log)
         steps, to_motors = elapsed(log, np.arange(len(log))), self.equation.to_motors
         before = None
         for start in range(0, len(log), _CHUNK_ROWS):
             rows = slice(start, start + _CHUNK_ROWS)
+            dq, ddq = derivatives(rows)
             approach = None if log.approach is None else log.approach[rows]
-            memory = batches.remember(to_motors, dq[rows], steps[rows], approach, before)
+            memory = batches.remember(to_motors, dq, steps[rows], approach, before)
             before = memory[-1]
-            yield rows, Motion(log.q[rows], dq[rows], ddq[rows], memory)
+            yield rows, Motion(log.q[rows], dq, ddq, memory)
 
     def stream(self, dt: float) -> Stream:
         """Return a stream for samples `dt` seconds apart. Its updates train this model."""

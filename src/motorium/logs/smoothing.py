@@ -1,5 +1,6 @@
 """The offline differentiator: velocity and acceleration from a whole log, without lag."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -8,6 +9,8 @@ from motorium.core.arrays import Array, Indices, as_positive
 from motorium.logs.grid import stretches, usual_step
 from motorium.logs.log import Log
 from motorium.logs.spline import Spline
+
+Rows = slice | Indices
 
 LOWEST_CUTOFF = 2.0  # Hz
 HIGHEST_CUTOFF = 40.0  # Hz: a rigid-body model says nothing of faster motion
@@ -18,27 +21,35 @@ _MOST_WINDOWS = 64
 
 
 def differentiate(log: Log, cutoff: float | None = None) -> Log:
-    """Return the log with `dq` and `ddq` at each of its rows. See `derivatives`."""
-    dq, ddq = derivatives(log, cutoff=cutoff)
+    """Return the log with `dq` and `ddq` at each of its rows. See `differentiator`."""
+    dq, ddq = differentiator(log, cutoff)(slice(None))
     return replace(log, dq=dq, ddq=ddq)
 
 
-def derivatives(
-    log: Log, rows: slice | Indices = slice(None), cutoff: float | None = None
-) -> tuple[Array, Array]:
-    """Return velocity and acceleration at some rows of a log, each (n_rows, n_joints).
+def derivatives(log: Log, rows: Rows = slice(None)) -> tuple[Array, Array]:
+    """Return velocity and acceleration at some rows of a log. See `differentiator`."""
+    return differentiator(log)(rows)
+
+
+def differentiator(log: Log, cutoff: float | None = None) -> Callable[[Rows], tuple[Array, Array]]:
+    """Return a function from rows of a log to velocity and acceleration, each (n_rows, n_joints).
 
     A log that records both is taken at its word. Otherwise its velocity, or failing that its
     position, is low-passed at `cutoff` [Hz] and differentiated. By default the data chooses the
     cut-off. Without stamps, what was not recorded is zero.
     """
+
+    def recorded(signal: Array | None, rows: Rows) -> Array:
+        return np.zeros_like(log.q[rows]) if signal is None else np.ascontiguousarray(signal[rows])
+
     if log.time is None or len(log) == 1 or (log.dq is not None and log.ddq is not None):
-        dq, ddq = (np.zeros_like(log.q[rows]) if x is None else x[rows] for x in (log.dq, log.ddq))
-        return np.ascontiguousarray(dq), np.ascontiguousarray(ddq)
+        return lambda rows: (recorded(log.dq, rows), recorded(log.ddq, rows))
     signal, order = _highest_recorded(log)
     spline = _spline(log, signal, cutoff)
-    ddq = spline.at(rows, 2 - order) if log.ddq is None else np.ascontiguousarray(log.ddq[rows])
-    return spline.at(rows, 1 - order), ddq
+    return lambda rows: (
+        spline.at(rows, 1 - order),
+        spline.at(rows, 2 - order) if log.ddq is None else recorded(log.ddq, rows),
+    )
 
 
 def low_pass(log: Log, signal: Array, cutoff: float | None = None) -> Array:

@@ -8,8 +8,9 @@ import numpy as np
 from motorium.core.arrays import Array
 from motorium.core.files import PathLike
 from motorium.core.progress import report_step
-from motorium.dynamics.admission import checked
+from motorium.core.threads import single_threaded
 from motorium.dynamics.diagnosis import usual_predictions
+from motorium.dynamics.effort_checks import guard
 from motorium.dynamics.fit import Fit, identify
 from motorium.logs.read import read_log
 from motorium.logs.write import log_columns, write_csv
@@ -41,6 +42,7 @@ def fit_files(
     return outcome
 
 
+@single_threaded
 def describe_fit(fit: Fit, saved_as: PathLike) -> Outcome:
     """Return how well a fit predicts held-out blocks, beside the usual alternatives."""
     model, sample = fit.model, fit.sample
@@ -106,7 +108,7 @@ def predict_file(
     report_step(f"Reading {path}")
     log = model.align(read_log(path, robot=model.nominal, layout=layout))
     if log.tau is not None:
-        log = checked(log, model.robot)
+        log = guard(log, model.robot)
     report_step("Predicting")
     predicted = model.predict(log)
     facts: dict[str, Any] = {"output": str(output), "joints": model.joint_names, **log_facts(log)}
