@@ -115,9 +115,9 @@ def test_doubts_about_effort_do_not_stop_reading():
 
 
 def test_a_still_joint_may_lack_effort_only_if_it_holds_no_weight():
-    for moves, expected in (([0, 1, 1], []), ([1, 0, 1], ["effort-partial"])):
-        log = replace(LOG, q=LOG.q * moves, dq=LOG.dq * moves, tau=LOG.tau * moves)
-        assert codes(check_log(log, ARM)) == ["still-joints", *expected]
+    log = replace(LOG, q=LOG.q * [1, 0, 1], dq=LOG.dq * [1, 0, 1], tau=LOG.tau * [1, 0, 1])
+    assert codes(check_log(log, ARM)) == ["still-joints", "effort-partial"]
+    assert codes(check_log(log, ARM.with_gravity([0, 0, 0]))) == ["still-joints"]
 
 
 def test_holding_still_at_the_largest_torque_is_not_saturation():

@@ -24,6 +24,7 @@ _TILT_GAIN = 2.0  # a tilt must divide the misfit by this...
 _TILT_SHARE = 0.001  # ...and explain this much of the effort's variance
 _WALL_GAIN = 5.0  # with the file's masses, a wall must divide the residual by this
 _LOADED = 0.1  # of the heaviest holding torque: a log with less says nothing about gravity
+_FAINT_EFFORT = 0.07  # of an effort limit: a moving arm uses more, if effort is in N m
 _CREDIBLE_LOAD = 0.1  # of an effort limit: real arms spend more than this on their own weight
 
 
@@ -194,6 +195,7 @@ def _check_size(log: AnyLog, robot: Robot, scale: float, holding: Array, sample:
     effort = _load(robot, np.quantile(np.abs(sample.tau), 0.9, axis=0))
     known = any(finding.code == "effort-units" for finding in log.findings)
     too_small = scale < 1 / _FAR_OFF and _CREDIBLE_LOAD < load < 1 and not placeholder
+    too_small &= effort < _FAINT_EFFORT
     too_large = scale > _FAR_OFF and (effort > 2 > load or scale > 50)
     if layout_of(log).gains is None and (known or too_small or too_large):
         message = (

@@ -20,6 +20,8 @@ _MOST_EQUATIONS = 2400  # rows times joints
 _FEWEST_ROWS = 30
 _SMOOTHING = 0.12  # s
 _MOVING = 0.01  # rad/s or m/s: a slower joint's friction can be anything
+_SHORTEST_MOTION = 1.5  # s
+_BOTH_WAYS = 0.15  # of its motion must go the rarer way, to tell a joint's friction from its load
 _WEIGHT_TERMS = 4  # the parameters that gravity acts on: mass and first moments
 _RIDGE = 1e-6
 _NEWTON_STEPS = 8
@@ -142,6 +144,8 @@ def _smoothed(log: Log, to_motors: Array) -> tuple[Array, ...] | None:
 
     q = smooth(pieces.q)
     dq = (q[:, 2:] - q[:, :-2]) / (2 * pieces.step)
+    if (np.abs(dq) > _MOVING).any(axis=2).sum() * pieces.step < _SHORTEST_MOTION:
+        return None
     ddq = np.diff(q, 2, axis=1) / pieces.step**2
     signals = q[:, 1:-1], dq, ddq, smooth(pieces.tau)[:, 1:-1], np.tanh(dq @ to_motors / _MOVING)
     return tuple(x.reshape(-1, log.n_joints) for x in signals)
@@ -152,7 +156,7 @@ def pushes(sample: Probe) -> Array:
 
     Friction must take energy and mass must resist acceleration, whichever way gravity points.
     """
-    votes = np.zeros(sample.tau.shape[1])
+    by_friction, by_inertia = np.zeros((2, sample.tau.shape[1]))
     holding, inertial = sample.weight_torque(np.eye(3)), sample.motion_torque()
     for joint in np.flatnonzero(sample.moving.sum(axis=0) >= _FEWEST_ROWS):
         tau, moving, drives = sample.tau[:, joint], sample.moving[:, joint], sample.drives[joint]
@@ -160,10 +164,14 @@ def pushes(sample: Probe) -> Array:
         steady, mass = np.column_stack([*holding[:, :, joint], moving]), inertial[:, [joint]]
         direction = np.sign(sample.dq[:, joint]) if sample.dq.any() else friction[:, 0]
         spread = float(np.linalg.norm(tau[moving] - tau[moving].mean()))
-        by_friction = _vote(tau, friction, direction, np.c_[steady, mass, rotors], spread)
-        by_inertia = _vote(tau, mass, mass[:, 0], np.c_[steady, friction], spread)
-        votes[joint] = np.sign(by_friction + by_inertia)
-    return votes
+        if min((direction > 0).sum(), (direction < 0).sum()) > _BOTH_WAYS * moving.sum():
+            others = np.c_[steady, mass, rotors]
+            by_friction[joint] = _vote(tau, friction, direction, others, spread)
+        by_inertia[joint] = _vote(tau, mass, mass[:, 0], np.c_[steady, friction], spread)
+    # A payload can reverse the file's inertial torque on one joint, but not on all.
+    if max(by_friction.max(), by_inertia.max()) > 0:
+        by_inertia = np.maximum(by_inertia, 0.0)
+    return np.sign(by_friction + by_inertia)
 
 
 def _vote(tau: Array, columns: Array, along: Array, others: Array, spread: float) -> float:

@@ -21,6 +21,7 @@ _TOLERANCE = 0.1  # of the scale
 _AGREEMENT = 0.9  # the correlation below which velocity is not this joint's at all
 _CLEAR_MOTION = 8.0  # travel over its noise, below which a joint is not judged
 _LEAST_TRAVEL = 1e-3  # rad or m per window, RMS
+_LEAST_RANGE = 0.02  # rad or m: less can be the flexing of a gear
 _UNITS = {"deg/s": 180 / np.pi, "rpm": 30 / np.pi, "rad/s": np.pi / 180}
 
 
@@ -129,6 +130,7 @@ def _compare(pieces: Excerpt) -> _Comparison:
     # White noise of s.d. 1 gives third differences of s.d. sqrt(20), and travel of sqrt(2).
     noise = np.sqrt((np.diff(pieces.q, 3, axis=1) ** 2).mean(axis=0).mean(axis=0) / 10)
     judged = typical > np.maximum(_CLEAR_MOTION * noise, _LEAST_TRAVEL)
+    judged &= np.ptp(pieces.q[:, ::window], axis=(0, 1)) > _LEAST_RANGE
     shifted = starts + np.arange(-reach, reach + 1)[:, None]
     overlaps = travel.transpose(2, 1, 0) @ claimed.transpose(2, 0, 1)
     shared = overlaps[:, np.arange(len(starts)), shifted].sum(axis=2).T

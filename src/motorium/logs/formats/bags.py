@@ -67,7 +67,7 @@ def choose_topic(candidates: list[str], topic: str | None) -> str:
 
 
 def _storage(path: Path) -> str:
-    return Path(path.name.lower().removesuffix(".zstd")).suffix
+    return Path(path.name.lower().removesuffix(".zstd").removesuffix(".active")).suffix
 
 
 def _files(path: Path) -> list[Path]:
