@@ -117,7 +117,7 @@ class LWPR:
             kernels.end_trial(packed, x[order[:N_PROBES]])
         order = rng.permutation(rows)
         kernels.update_rows(packed, x[order], y[order], w[order])
-        packed[Head.FITTING] = packed[Head.DISORDER] = 0.0
+        packed[Head.FITTING], packed[Head.WAS_SMOOTH] = 0.0, 1.0
         self._adopt(packed, scalar=np.ndim(Y) == 1)
         return self
 

@@ -12,7 +12,7 @@ from motorium.learn.fields.blend import blend, differentiate, evaluate
 from motorium.learn.fields.compact import inlined, kernel
 from motorium.learn.fields.layout import Column, Fields, Head, Slot, Tally, unpack
 from motorium.learn.fields.local import MATURE, learn, reopen
-from motorium.learn.fields.population import make_room, place, prune, tend
+from motorium.learn.fields.population import make_room, place, prune, reopen_neighbours, tend
 from motorium.learn.fields.survey import (
     is_due,
     measure_bend,
@@ -113,6 +113,8 @@ def update_one(packed: Array, x: Array, y: Array, weight: float) -> bool:
         count = _add_field(f, x, target, count)
     _train(f, x, target, weight, trust, 1 if wild_x else 0, count)  # Wild x would tilt field 0.
 
+    if head[Head.CHANGED_AT] and not uncovered:
+        reopen_neighbours(f, nearest)
     prune(f, count)
     if not head[Head.FITTING] and is_due(f):
         tend(f)

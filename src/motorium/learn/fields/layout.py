@@ -35,7 +35,8 @@ class Head(IntEnum):
     SURPRISE = 13  # the evidence that the function has changed
     CHANGED_AT = 14  # the sample at which it last did
     N_SURVEYED = 15  # samples since the survey last started afresh
-    FITTING = 16  # 1 while the samples are a shuffled batch, in which nothing drifts
+    WAS_SMOOTH = 16  # 1 once the stream has been smooth, or after a fit
+    FITTING = 17  # 1 while the samples are a shuffled batch, in which nothing drifts
 
 
 class Column(IntEnum):

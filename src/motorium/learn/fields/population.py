@@ -8,7 +8,7 @@ from motorium.learn.fields.compact import inlined
 from motorium.learn.fields.lanes import LANES, copy
 from motorium.learn.fields.layout import Column, Fields, Head, Slot, Tally
 from motorium.learn.fields.local import reopen, restrain_slopes
-from motorium.learn.fields.survey import is_shuffled, measure_bend, rate_inputs
+from motorium.learn.fields.survey import measure_bend, rate_inputs
 
 PRUNING = 0.9
 """Of two fields that are both this active at one sample, the lighter is dropped."""
@@ -18,6 +18,9 @@ IDLE = 10.0
 
 REMOTE = 1e6
 """A field at this squared distance is a speck, made before the data had shown their range."""
+
+NEAR_MISS = 7.0
+"""How much the squared distance of a field that is only just missed exceeds the least."""
 
 UNUSED_SLACK = 30.0
 """How loose the prior of a field may get while it is unused. Tightening it changes the field."""
@@ -63,6 +66,15 @@ def make_room(f: Fields) -> int:
 
 
 @inlined
+def reopen_neighbours(f: Fields, nearest: float) -> None:
+    """After a change, reopen the fields that the stream only just misses, before it meets them."""
+    for k in range(1, int(f.head[Head.N_FIELDS]) + 1):
+        near = f.distances[k] < nearest + NEAR_MISS
+        if near and f.tallies[k, Tally.LAST_USED] < f.head[Head.CHANGED_AT]:
+            reopen(f, k)
+
+
+@inlined
 def prune(f: Fields, count: int) -> None:
     """Drop the lightest of the `count` active fields that cover the sample, if several do."""
     k, least, covering = 0, math.inf, 0
@@ -90,8 +102,8 @@ def prune(f: Fields, count: int) -> None:
 def tend(f: Fields) -> None:
     """Bring one field, each in its turn, into line with what the survey has found since.
 
-    In a shuffled stream, the field's metric follows the usual one, which only gets better. In a
-    smooth stream it stays, or a later motion would reshape the fields of an earlier one.
+    While the stream has always been shuffled, the field's metric follows the usual one, which only
+    gets better. Otherwise it stays, or a later motion would reshape the fields of an earlier one.
     """
     f.head[Head.CURSOR] += 1.0
     k = int(f.head[Head.CURSOR])
@@ -107,6 +119,6 @@ def tend(f: Fields) -> None:
         anchor = f.anchors[k, j]
         if anchor == 0.0:
             metric[j] = f.anchors[k, j] = usual[j]
-        elif usual[j] > 0.0 and is_shuffled(f):
+        elif usual[j] > 0.0 and not f.head[Head.WAS_SMOOTH]:
             metric[j] *= usual[j] / anchor
             f.anchors[k, j] = usual[j]

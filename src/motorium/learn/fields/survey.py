@@ -29,6 +29,12 @@ SAMPLES_PER_LANDMARK = 20.0
 LEAST_SPACING = 0.03
 """In standard deviations. It is about that of points along a line, the closest that data lie."""
 
+RESTING = 3e-3
+"""Shorter strides, in squared spacings, count for less, so that a long rest changes nothing."""
+
+SMOOTH = 0.2
+"""A stream with less disorder than this is a motion."""
+
 HALF_RELEVANT = 0.15
 """An input with this fraction of the largest bend has half the relevance."""
 
@@ -63,12 +69,6 @@ def uniform(f: Fields) -> float:
 def varies(table: Array, j: int) -> bool:
     """Return whether column `j` of `inputs` or `outputs` has changed by more than rounding."""
     return table[Column.VARIANCE, j] > (ROUNDING * table[Column.MEAN, j]) ** 2 + SMALLEST
-
-
-@inlined
-def is_shuffled(f: Fields) -> bool:
-    """Return whether samples have lately been about as far from the last as from any other."""
-    return f.head[Head.DISORDER] > 0.5
 
 
 @inlined
@@ -122,10 +122,29 @@ def _sample_landmark(f: Fields, x: Array, rate: float) -> None:
 
 
 @inlined
+def _stride(f: Fields, x: Array) -> float:
+    """Return the squared distance in spacings, up to 1, from the last input, and keep `x`."""
+    stride = 1.0 if f.head[Head.N_SURVEYED] == 1.0 else 0.0
+    for j in range(len(x)):
+        step, metric = x[j] - f.inputs[Column.PREVIOUS, j], f.inputs[Column.USUAL_METRIC, j]
+        if metric == 0.0 and abs(step) > ROUNDING * abs(x[j]):
+            stride = 1.0  # A constant input has changed.
+        stride += metric * step**2 / NEIGHBOUR_DISTANCE
+        f.inputs[Column.PREVIOUS, j] = x[j]
+    return min(stride, 1.0)
+
+
+@inlined
 def survey(f: Fields, weight: float) -> None:
     """Take the latest tamed sample into the survey, and update the usual metric."""
     head, inputs, x, centred = f.head, f.inputs, f.inputs[Column.TAMED], f.spare[0]
     head[Head.N_SURVEYED] += 1.0
+    stride, memory = _stride(f, x), min(head[Head.N_SURVEYED], N_LANDMARKS)
+    head[Head.DISORDER] += (stride - head[Head.DISORDER]) / memory
+    if memory == N_LANDMARKS and head[Head.DISORDER] < SMOOTH:
+        head[Head.WAS_SMOOTH] = 1.0
+    if head[Head.N_SURVEYED] > N_LANDMARKS * SAMPLES_PER_LANDMARK:
+        weight *= min(stride / RESTING, 1.0)
     head[Head.TOTAL_WEIGHT] += weight
     rate = weight / head[Head.TOTAL_WEIGHT]
     clear(centred)
@@ -148,18 +167,14 @@ def survey(f: Fields, weight: float) -> None:
     _sample_landmark(f, x, rate)
     if is_due(f):
         # A shuffled sample is a fair probe. One from a smooth stream is not, so a landmark is used.
-        count, shuffled = _n_landmarks(int(head[Head.N_SURVEYED])), is_shuffled(f)
+        count, shuffled = _n_landmarks(int(head[Head.N_SURVEYED])), head[Head.DISORDER] > 0.5
         probe = x if shuffled else f.landmarks[:, int(uniform(f) * count)]
         measure_spacing(f, probe, 2 * count if shuffled else count)
 
-    closeness, stride = 1.0 / max(head[Head.SPACING], LEAST_SPACING) ** 2, 0.0
+    closeness = NEIGHBOUR_DISTANCE / max(head[Head.SPACING], LEAST_SPACING) ** 2
     for j in range(len(x)):
-        per_spacing = closeness * inputs[Column.RELEVANCE, j] * inputs[Column.INVERSE_VARIANCE, j]
-        inputs[Column.USUAL_METRIC, j] = NEIGHBOUR_DISTANCE * per_spacing
-        stride += per_spacing * (x[j] - inputs[Column.PREVIOUS, j]) ** 2
-        inputs[Column.PREVIOUS, j] = x[j]
-    memory = min(head[Head.N_SURVEYED], N_LANDMARKS)
-    head[Head.DISORDER] += (min(stride, 1.0) - head[Head.DISORDER]) / memory
+        scale = inputs[Column.RELEVANCE, j] * inputs[Column.INVERSE_VARIANCE, j]
+        inputs[Column.USUAL_METRIC, j] = closeness * scale
 
 
 @inlined
