@@ -169,7 +169,7 @@ def pushes(sample: Probe) -> Array:
             by_friction[joint] = _vote(tau, friction, direction, others, spread)
         by_inertia[joint] = _vote(tau, mass, mass[:, 0], np.c_[steady, friction], spread)
     # A payload can reverse the file's inertial torque on one joint, but not on all.
-    if max(by_friction.max(), by_inertia.max()) > 0:
+    if max(by_friction.max(), by_inertia.max()) > 0 or by_inertia.sum() == -1:
         by_inertia = np.maximum(by_inertia, 0.0)
     return np.sign(by_friction + by_inertia)
 

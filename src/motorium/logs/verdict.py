@@ -11,6 +11,7 @@ from motorium.logs.log import Log
 
 AnyLog = TypeVar("AnyLog", bound=Log)
 
+# True of many good logs, so they are logged as information and not as warnings.
 _HARMLESS = ("no-motion", "still-joints", "gaps", "stamp-order")
 
 
