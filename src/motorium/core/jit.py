@@ -14,7 +14,7 @@ from numba.core import event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_OPTIONS: dict[str, Any] = {
+OPTIONS: dict[str, Any] = {
     "error_model": "numpy",
     "fastmath": {"reassoc", "contract", "nsz", "arcp"},
     "no_cfunc_wrapper": True,
@@ -24,17 +24,17 @@ _OPTIONS: dict[str, Any] = {
 
 def kernel(function: Function) -> Function:
     """Compile a function on first use and keep it on disk. It holds the interpreter lock."""
-    return njit(cache=True, **_OPTIONS)(function)
+    return njit(cache=True, **OPTIONS)(function)
 
 
 def parallel_kernel(function: Function) -> Function:
     """Compile like `kernel`, but release the interpreter lock so that threads can share a batch."""
-    return njit(cache=True, nogil=True, **_OPTIONS)(function)
+    return njit(cache=True, nogil=True, **OPTIONS)(function)
 
 
 def inlined(function: Function) -> Function:
     """Compile a small function into each kernel that calls it."""
-    return njit(forceinline=True, **_OPTIONS)(function)
+    return njit(forceinline=True, **OPTIONS)(function)
 
 
 def compile_for(function: Any, *arguments: object) -> None:
@@ -49,7 +49,8 @@ class _Announcer(event.Listener):
     announced = False
 
     def on_start(self, event: event.Event) -> None:
-        if not self.announced and event.data["dispatcher"].__module__.startswith("motorium."):
+        module = event.data["dispatcher"].__module__ or ""
+        if not self.announced and module.startswith("motorium."):
             self.announced = True
             logging.getLogger("motorium").warning(
                 "Compiling motorium's numerical kernels. This happens once per installation."

@@ -13,7 +13,7 @@ from numba.core.lowering import Lower
 from numba.core.typed_passes import NativeLowering
 from numba.extending import register_jitable
 
-from motorium.core.jit import _OPTIONS, Function
+from motorium.core.jit import OPTIONS, Function
 
 
 class _Lower(Lower):
@@ -44,9 +44,9 @@ class _Compiler(CompilerBase):
 
 def kernel(function: Function) -> Function:
     """Compile like `motorium.core.jit.kernel`, but for size."""
-    return njit(cache=True, pipeline_class=_Compiler, **_OPTIONS)(function)
+    return njit(cache=True, pipeline_class=_Compiler, **OPTIONS)(function)
 
 
 def inlined(function: Function) -> Function:
     """Compile a function, for size, into each kernel that calls it. Python calls it as it is."""
-    return register_jitable(forceinline=True, pipeline_class=_Compiler, **_OPTIONS)(function)
+    return register_jitable(forceinline=True, pipeline_class=_Compiler, **OPTIONS)(function)
