@@ -1,0 +1,1 @@
+"""Payloads of any size: the augmented model, weighing a log, and the causal filter."""

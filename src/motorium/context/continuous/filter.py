@@ -1,0 +1,178 @@
+"""Weighing causally, one reading at a time.
+
+From a kernel, call `weigh_sample` after each `observer.predict`, and `compensate` for the torque
+of the estimate at any other state.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from motorium.context.continuous import carrier, tracker
+from motorium.context.continuous.augmented import Augmented
+from motorium.context.continuous.carrier import Carrier
+from motorium.context.continuous.load import Load
+from motorium.context.continuous.tracker import Tracker
+from motorium.core.arrays import Array, as_positive, as_sample
+from motorium.core.errors import MotoriumError, unknown_name
+from motorium.core.jit import compile_for, kernel
+from motorium.dynamics import observer
+from motorium.dynamics.equation import Equation, Terms, new_terms
+from motorium.dynamics.model import Dynamics
+from motorium.dynamics.observer import ABSENT, Track
+from motorium.dynamics.pinned import Pinned, unpin
+from motorium.dynamics.windows import DURATION
+from motorium.logs import causal
+
+METHODS = ("change-point", "random-walk")
+LONGEST_CYCLE = 1.0  # s
+
+_USUAL_DRIFT = 0.05  # of the prior, per square root of a second
+
+
+class Scale(NamedTuple):
+    """All that `weigh_sample` works on. The result is `tracker.estimate`."""
+
+    carrier: Carrier
+    tracker: Tracker
+    sample: Array  # an observation, as scratch
+    window: Array  # the mean observation of the window in progress
+    length: int  # samples in a window
+    drift: float  # for the random walk, its step's variance in units of the prior; otherwise 0
+
+
+def new_scale(augmented: Augmented, track: Track, drift: float = 0.0) -> Scale:
+    """Return a scale for the samples of `track`. A `drift` [kg/sqrt(s)] makes it a random walk."""
+    c, model = augmented.carrier, augmented.model
+    period = track.signals.dt * track.signals.stride
+    length = max(round(DURATION / period), 1)
+    forgetting = length * period / DURATION / tracker.HORIZON
+    return Scale(
+        c,
+        tracker.new_tracker(c, model.experience.error_memory, tracker.N_RIVALS, forgetting),
+        *(np.zeros((model.n_joints, carrier.WIDTH)) for _ in range(2)),
+        length,
+        float(drift**2 * length * period / (c.prior[0] @ c.prior[0])),
+    )
+
+
+@kernel
+def weigh_sample(e: Equation, t: Terms, track: Track, scale: Scale) -> bool:
+    """After `observer.predict`, take the sample in. Return whether the estimate is new."""
+    c, s, signals = scale.carrier, scale.tracker, track.signals
+    count = causal.n_samples(signals)
+    if (count - 1) % scale.length == 0:
+        for k in range(scale.window.size):
+            scale.window.flat[k] = 0.0
+    carrier.observe(e, c, t, signals.sample[causal.TAU], scale.sample)
+    carrier.accumulate(scale.sample, 1.0 / scale.length, scale.window)
+    if count % scale.length:
+        return False
+    carrier.assess_doubt(e, t, scale.window)
+    if scale.drift:
+        tracker.walk(e, c, s, scale.window, scale.drift)
+    else:
+        elapsed = scale.length * signals.dt * signals.stride if count > scale.length else math.inf
+        tracker.track(e, c, s, scale.window, elapsed)
+        tracker.publish(c, s)
+    return True
+
+
+@kernel
+def compensate(e: Equation, t: Terms, scale: Scale, rigid: Array, out: Array) -> None:
+    """After `evaluate` at any state, write what the estimate adds; see `cautious_torque`."""
+    carrier.describe(e, scale.carrier, t, scale.sample)
+    carrier.cautious_torque(e, scale.sample, scale.tracker.estimate, rigid, out)
+
+
+class _State(NamedTuple):
+    equation: Equation
+    terms: Terms
+    track: Track
+    scale: Scale
+
+
+class PayloadFilter:
+    """Estimates a payload from a running robot's readings, and notices when it changes.
+
+    Args:
+        model: fitted with a robot, or from `fit_augmented`.
+        frame: where the load is held.
+        dt: the time between readings [s].
+        method: "change-point", which has nothing to tune, or the chapter's "random-walk".
+        drift: for the random walk only, how fast the mass wanders [kg/sqrt(s)].
+
+    Attributes:
+        load: the latest estimate.
+    """
+
+    def __init__(
+        self,
+        model: Dynamics | Augmented,
+        *,
+        frame: str | None = None,
+        dt: float,
+        method: str = "change-point",
+        drift: float | None = None,
+    ) -> None:
+        self._augmented = augmented = Augmented.of(model, frame)
+        self.dt = as_positive("dt", dt)
+        if self.dt > LONGEST_CYCLE:
+            raise MotoriumError(f"dt is {dt:g}; give it in seconds, at most {LONGEST_CYCLE:g}")
+        self._drift = _choose_drift(method, drift, augmented.carrier)
+        self._shape = (augmented.model.n_joints,)
+        self.reset()
+        compile_for(_update, self._state.block, ABSENT, ABSENT, ABSENT)
+
+    def update(self, q: ArrayLike, dq: ArrayLike | None, tau: ArrayLike) -> Load:
+        """Take the next reading, and return the estimate, which is renewed about every 40 ms.
+
+        Each argument is (n_joints,). `dq` is None if the robot reports no velocity, and `tau` is
+        the total torque at the joints over the cycle that has just ended.
+        """
+        q, tau = as_sample("q", q, self._shape), as_sample("tau", tau, self._shape)
+        dq = ABSENT if dq is None else as_sample("dq", dq, self._shape)
+        if _update(self._state.block, q, dq, tau):
+            self.load = read_scale(self._state.value.scale, self._augmented.frame)
+        return self.load
+
+    @property
+    def n_changes(self) -> int:
+        """How often it has taken the load for a new one. One pick may count several times."""
+        return int(self._state.value.scale.tracker.tally[tracker.N_CHANGES])
+
+    def reset(self) -> None:
+        """Forget the load and the motion so far, as is needed after a pause."""
+        e = self._augmented.model.equation
+        track = observer.new_track(*self._shape, self.dt)
+        scale = new_scale(self._augmented, track, self._drift)
+        self._state = Pinned(_State(e, new_terms(e), track, scale))
+        self.load = read_scale(scale, self._augmented.frame)
+
+
+def read_scale(scale: Scale, frame: str) -> Load:
+    """Return a copy of a scale's estimate."""
+    mean, covariance = scale.tracker.estimate
+    return Load(frame, mean.copy(), covariance.copy(), scale.carrier)
+
+
+def _choose_drift(method: str, drift: float | None, c: Carrier) -> float:
+    if method not in METHODS:
+        raise unknown_name("method", method, METHODS)
+    if method == "random-walk":
+        usual = _USUAL_DRIFT * float(np.linalg.norm(c.prior[0]))
+        return usual if drift is None else as_positive("drift", drift)
+    if drift is not None:
+        raise MotoriumError('drift is only for method="random-walk"')
+    return 0.0
+
+
+@kernel
+def _update(block: Any, q: Array, dq: Array, tau: Array) -> bool:
+    e, t, track, scale = unpin(block)
+    if not observer.take(track, e.to_motors, q, dq, tau):
+        return False
+    observer.predict(e, t, track)
+    return weigh_sample(e, t, track, scale)

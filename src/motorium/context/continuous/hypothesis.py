@@ -1,0 +1,174 @@
+"""One Kalman filter for a constant load, which takes an observation for each window of time.
+
+The load is held in units of its prior. A real arm's errors do not average out like white noise, so
+beside it the state has four errors for each joint, of unit variance, each fading at the pace of
+its cause. Their sizes come from the noise that the model measured on held-out data.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from motorium.context.continuous import carrier
+from motorium.context.continuous.carrier import Carrier, quadratic
+from motorium.core.arrays import Array, Indices
+from motorium.core.jit import inlined, kernel
+from motorium.dynamics.equation import Equation
+from motorium.learn.linear import Gaussian, condition, dot, spread
+from motorium.robot.inertia import N_PARAMETERS
+
+PASSING = 0  # correlated noise, which fades with time
+WARMTH = 1  # the scale of friction, which drifts with temperature
+STICTION = 2  # what static friction holds, until the joint moves or the load changes
+MISFIT = 3  # the model's own error, which stays until the arm is somewhere else
+N_ERRORS = 4
+
+_WHITE = 0.4  # the share of the noise's variance that is new in each window
+_WARMTH_SD, _WARMTH_TIME = 0.1, 300.0  # of friction, and s
+_STICTION_TRAVEL, _MISFIT_TRAVEL = 0.01, 1.0  # rad or m
+_CREEP = 0.2  # of static friction, by which a servo at rest hunts
+_MISFIT_SD = 0.02  # of the load's own torque
+_JITTER = 0.001  # rad or m that an encoder may wander while the joint stands still
+# Torque and motion are not quite simultaneous, so where torque changes fast it is off by what it
+# changes in _SKEW, and the arm then rings for _RING [s].
+_SKEW, _RING = 0.014, 0.11
+_TAIL = 5.0  # degrees of freedom of the errors' Student distribution
+_ADAPTATION = 0.01  # per window, of the noise's scale
+_SURPRISING = 9.0  # a squared error, in variances, beyond which that scale learns no faster
+
+
+class Conditions(NamedTuple):
+    """What all hypotheses share. Arrays are (n,) unless noted, and a state has d entries."""
+
+    memory: Array  # how long the noise lasts [s]
+    scale: Array  # how many times larger its variance is than the model expects; at least 1
+    anchor: Array  # where the joint last moved to
+    torque: Array  # the model's in the latest window
+    jolt: Array  # the variance due to its change
+    levers: Array  # (2, n, 10) B in units of the prior, at the joints and at the motors
+    keep: Array  # (d,) the share of each state that outlasts the window
+    row: Array  # (d,) d torque / d state, for one joint at a time
+    gain: Array  # (d,) scratch
+    spans: Indices  # (n, 2, 2) the states that reach each joint
+
+
+def new_conditions(error_memory: Array) -> Conditions:
+    """Return the conditions before any window, for errors that last so long, (n,) [s]."""
+    n = len(error_memory)
+    first = N_PARAMETERS + N_ERRORS * np.arange(n)
+    return Conditions(
+        error_memory.copy(),
+        np.ones(n),
+        *(np.zeros(n) for _ in range(3)),
+        np.zeros((2, n, N_PARAMETERS)),
+        *(np.ones(N_PARAMETERS + N_ERRORS * n) for _ in range(3)),
+        np.array([[[0, N_PARAMETERS], [at, at + N_ERRORS]] for at in first], dtype=np.int64),
+    )
+
+
+@kernel
+def prepare(e: Equation, c: Carrier, w: Conditions, seen: Array, elapsed: float) -> bool:
+    """Take in a window `elapsed` seconds after the last, or infinitely long after a gap.
+
+    Return whether the arm has moved.
+    """
+    n, furthest = len(seen), 0.0
+    for joint in range(n):
+        own, at = seen[joint], N_PARAMETERS + N_ERRORS * joint
+        travel = abs(own[carrier.POSITION] - w.anchor[joint])
+        if travel > _JITTER:
+            w.anchor[joint], furthest = own[carrier.POSITION], max(furthest, travel)
+        lasting = max(w.memory[joint] - elapsed, 0.0) / (1.0 - _WHITE)
+        w.keep[at + PASSING] = lasting / (lasting + 2.0 * elapsed)
+        w.keep[at + WARMTH] = math.exp(-min(elapsed, 1.0) / _WARMTH_TIME)
+        w.keep[at + STICTION] = math.exp(-travel / _STICTION_TRAVEL) if travel > _JITTER else 1.0
+        torque = own[carrier.GEAR_LOAD] + own[carrier.FRICTION]
+        jolt = (_SKEW * (torque - w.torque[joint]) / elapsed) ** 2
+        w.torque[joint] = torque
+        w.jolt[joint] = max(jolt, w.jolt[joint] * math.exp(-elapsed / _RING))
+        for k in range(N_PARAMETERS):
+            w.levers[0, joint, k] = dot(c.prior[:, k], own)
+    for motor in range(n):
+        w.keep[N_PARAMETERS + N_ERRORS * motor + MISFIT] = math.exp(-furthest / _MISFIT_TRAVEL)
+        for k in range(N_PARAMETERS):
+            w.levers[1, motor, k] = dot(e.to_motor_torque[motor], w.levers[0, :, k])
+    return furthest > 0.0
+
+
+@kernel
+def fade(w: Conditions, belief: Gaussian) -> None:
+    """After `prepare`, carry the errors over to the new window."""
+    keep = w.keep
+    for i in range(len(keep)):
+        line, kept = belief.covariance[i], keep[i]
+        belief.mean[i] *= kept
+        for k in range(len(keep)):
+            line[k] *= kept * keep[k]
+        line[i] += 1.0 - kept**2
+
+
+@kernel
+def absorb(e: Equation, w: Conditions, belief: Gaussian, seen: Array, believed: bool) -> float:
+    """After `fade`, condition on the window, and return its log likelihood plus a constant.
+
+    The errors of the hypothesis that is `believed` set the scale of the noise.
+    """
+    likelihood, row = 0.0, w.row
+    for joint in range(len(seen)):
+        own, at = seen[joint], N_PARAMETERS + N_ERRORS * joint
+        rigid, friction, white = _linearise(e, w, belief, seen, joint)
+        variance = own[carrier.NOISE] + _CREEP**2 * own[carrier.STUCK]
+        # A load that has changed unnoticed also looks like lasting noise, so that grows less.
+        row[at + PASSING] = math.sqrt((1.0 - _WHITE) * variance * math.sqrt(w.scale[joint]))
+        row[at + WARMTH] = _WARMTH_SD * (own[carrier.FRICTION] + friction)
+        row[at + STICTION] = math.sqrt(own[carrier.STUCK])
+        row[at + MISFIT] = math.sqrt(own[carrier.DOUBT] + (_MISFIT_SD * rigid) ** 2)
+        white += _WHITE * variance * w.scale[joint] + w.jolt[joint]
+        expected = rigid + friction + dot(row[at : at + N_ERRORS], belief.mean[at:])
+        error = own[carrier.EXCESS] - expected
+        total = white + spread(belief.covariance, row, w.spans[joint])
+        surprise = error**2 / total
+        likelihood -= 0.5 * (math.log(total) + (_TAIL + 1.0) * math.log1p(surprise / _TAIL))
+        outlying = total * max(surprise - 4.0, 0.0) / (_TAIL + 4.0)  # beyond two s.d.
+        condition(belief, row, w.spans[joint], error, white + outlying, w.gain)
+        if believed:
+            growth = 1.0 + _ADAPTATION * (min(surprise, _SURPRISING) - 1.0)
+            w.scale[joint] = max(w.scale[joint] * growth, 1.0)
+    return likelihood
+
+
+@kernel
+def absorb_plainly(e: Equation, w: Conditions, belief: Gaussian, seen: Array) -> None:
+    """Condition a belief about the load alone, taking all errors for white (eq 42 and 43)."""
+    for joint in range(len(seen)):
+        own = seen[joint]
+        rigid, friction, white = _linearise(e, w, belief, seen, joint)
+        white += own[carrier.NOISE] + own[carrier.STUCK] + own[carrier.DOUBT]
+        error = own[carrier.EXCESS] - rigid - friction
+        condition(belief, w.row, w.spans[joint, :1], error, white, w.gain[:N_PARAMETERS])
+
+
+@inlined
+def _linearise(
+    e: Equation, w: Conditions, belief: Gaussian, seen: Array, joint: int
+) -> tuple[float, float, float]:
+    """Return the load's torque at a joint, its friction, and the variance of linearising that.
+
+    The slope goes to `w.row`. Friction grows with a gear's load in either direction, so the slope
+    is averaged over the directions that the belief allows.
+    """
+    for k in range(N_PARAMETERS):
+        w.row[k] = w.levers[0, joint, k]
+    friction = variance = 0.0
+    for motor in range(len(seen)):
+        grip = e.to_motors[motor, joint] * seen[motor, carrier.GRIP]
+        if grip:
+            lever, unloaded = w.levers[1, motor], seen[motor, carrier.GEAR_LOAD]
+            load, doubt = unloaded + dot(lever, belief.mean), quadratic(belief.covariance, lever)
+            sign = load / math.sqrt(load**2 + doubt) if load else 0.0
+            friction += grip * (abs(load) - abs(unloaded))
+            variance += grip**2 * doubt * max(1.0 - sign**2, 0.0)
+            for k in range(N_PARAMETERS):
+                w.row[k] += grip * sign * lever[k]
+    return dot(w.levers[0, joint], belief.mean), friction, variance

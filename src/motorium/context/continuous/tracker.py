@@ -1,0 +1,201 @@
+"""Following a load that changes, through observations about `windows.DURATION` apart.
+
+Each hypothesis takes the load to have been constant since it was born. The first is believed. The
+others are rivals of staggered ages, born from it with the load forgotten. One takes over when it
+has predicted the torque so much better that a change is the likelier story, and by then it has
+seen all the data since that change. A gradual change is a run of small ones.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from motorium.context.continuous import hypothesis
+from motorium.context.continuous.carrier import Carrier
+from motorium.context.continuous.hypothesis import N_ERRORS, Conditions
+from motorium.core.arrays import Array, Indices
+from motorium.core.jit import inlined, kernel
+from motorium.dynamics.equation import Equation
+from motorium.learn.linear import Gaussian, dot
+from motorium.robot.inertia import N_PARAMETERS
+
+N_RIVALS = 5  # they live for 4, 8, ... 64 windows
+N_WINDOWS, N_CHANGES = range(2)
+# Errors repeat with the motion, so more than this many windows of it teach little more.
+HORIZON = 400
+
+_ODDS_OF_CHANGE = -10.0  # the logarithm, for each rival
+_LEAST_AGE = 2  # windows, so that a spike does not take over
+# A new load may still be arriving: each window adds this share of its step's square, at first.
+_UNSETTLED, _SETTLING = 0.05, 2.0  # and the windows in which that falls by e
+# No drive's torque is calibrated better than this share, at a lever of this many load sizes.
+_CALIBRATION, _LEVER = 0.01, 2.0
+
+
+class Tracker(NamedTuple):
+    """The hypotheses, along the first axis of each array, and the estimate that they give."""
+
+    conditions: Conditions
+    means: Array  # (h, d)
+    covariances: Array  # (h, d, d)
+    origins: Array  # (h, 10) the load that was believed at birth
+    odds: Array  # (h,) logarithms, against the first
+    born: Indices  # (h,) the window
+    tally: Indices  # (2,) N_WINDOWS and N_CHANGES so far
+    forgetting: float  # the share of what is known that each moving window loses
+    square: Array  # (2, 10, 10) scratch
+    estimate: Gaussian  # about the ten inertial parameters; `publish` renews it
+
+
+def new_tracker(c: Carrier, error_memory: Array, n_rivals: int, forgetting: float) -> Tracker:
+    """Return a tracker that knows only the prior. With no rivals it never sees a change."""
+    conditions = hypothesis.new_conditions(error_memory)
+    count, size = 1 + n_rivals, len(conditions.keep)
+    return Tracker(
+        conditions,
+        means=np.zeros((count, size)),
+        covariances=np.tile(np.eye(size), (count, 1, 1)),
+        origins=np.zeros((count, N_PARAMETERS)),
+        odds=np.r_[0.0, np.full(n_rivals, -np.inf)],
+        born=np.zeros(count, np.int64),
+        tally=np.zeros(2, np.int64),
+        forgetting=float(forgetting),
+        square=np.zeros((2, N_PARAMETERS, N_PARAMETERS)),
+        estimate=Gaussian(np.zeros(N_PARAMETERS), c.prior @ c.prior.T),
+    )
+
+
+@kernel
+def track(e: Equation, c: Carrier, s: Tracker, seen: Array, elapsed: float) -> None:
+    """Take one window's observation; `elapsed` is as for `hypothesis.prepare`."""
+    now = s.tally[N_WINDOWS]
+    if hypothesis.prepare(e, c, s.conditions, seen, elapsed) and s.forgetting:
+        _widen(s.covariances[0], s.forgetting, s.square[0])
+        _copy(s.square[0], s.covariances[0])
+    if len(s.odds) > 1 and now and now % 2 == 0:
+        _bear(s, now)
+    for h in range(len(s.odds)):
+        if s.odds[h] > -math.inf:
+            belief = Gaussian(s.means[h], s.covariances[h])
+            hypothesis.fade(s.conditions, belief)
+            if s.born[h]:
+                share = _UNSETTLED * math.exp((s.born[h] - now) / _SETTLING)
+                _add_step(s.means[h], s.origins[h], share, belief.covariance)
+            s.odds[h] += hypothesis.absorb(e, s.conditions, belief, seen, h == 0)
+    _elect(s, now)
+    s.tally[N_WINDOWS] += 1
+
+
+@kernel
+def publish(c: Carrier, s: Tracker) -> None:
+    """Renew `s.estimate`. Its covariance allows for what the filter itself cannot see.
+
+    That is a change that is not yet certain, the drives' calibration, and errors that differ from
+    day to day, for which what the data leaves uncertain counts twice.
+    """
+    covariance = s.square[0]
+    _widen(s.covariances[0], 1.0, covariance)
+    for h in range(1, len(s.odds)):
+        if s.tally[N_WINDOWS] - s.born[h] > _LEAST_AGE:
+            _add_step(s.means[h], s.means[0], math.exp(s.odds[h]), covariance)
+    _from_prior_units(c, s, s.means[0], covariance)
+    error = _CALIBRATION * s.estimate.mean[0]
+    for k in range(N_PARAMETERS):
+        lever = 1.0 if k == 0 else _LEVER * c.size if k < 4 else (_LEVER * c.size) ** 2
+        s.estimate.covariance[k, k] += (error * lever) ** 2
+
+
+@kernel
+def walk(e: Equation, c: Carrier, s: Tracker, seen: Array, variance: float) -> None:
+    """Take one window as the chapter does (eq 38 to 43), in place of `track` and `publish`.
+
+    The load takes a random step whose `variance` is in units of the prior.
+    """
+    belief = Gaussian(s.means[0, :N_PARAMETERS], s.square[0])
+    _copy(s.covariances[0, :N_PARAMETERS], belief.covariance)
+    hypothesis.prepare(e, c, s.conditions, seen, math.inf)
+    for k in range(N_PARAMETERS):
+        belief.covariance[k, k] += variance
+    hypothesis.absorb_plainly(e, s.conditions, belief, seen)
+    _copy(belief.covariance, s.covariances[0])
+    _from_prior_units(c, s, belief.mean, belief.covariance)
+    s.tally[N_WINDOWS] += 1
+
+
+@kernel
+def _bear(s: Tracker, now: int) -> None:
+    """Replace one rival, each half as often as the one before it, by a newborn."""
+    h, turn = 1, now // 2
+    while turn % 2 == 0 and h < len(s.odds) - 1:
+        h, turn = h + 1, turn // 2
+    _clone(s, 0, h)
+    for i in range(s.means.shape[1]):
+        if i < N_PARAMETERS:
+            s.origins[h, i] = s.means[0, i]
+        if i < N_PARAMETERS or (i - N_PARAMETERS) % N_ERRORS == hypothesis.STICTION:
+            for k in range(s.means.shape[1]):
+                s.covariances[h, i, k] = s.covariances[h, k, i] = 0.0
+            s.means[h, i], s.covariances[h, i, i] = 0.0, 1.0
+    s.odds[h], s.born[h] = _ODDS_OF_CHANGE, now
+
+
+@kernel
+def _elect(s: Tracker, now: int) -> None:
+    """Believe the likeliest hypothesis, and count the odds against it."""
+    best = 0
+    for h in range(1, len(s.odds)):
+        if s.odds[h] > s.odds[best] and now - s.born[h] >= _LEAST_AGE:
+            best = h
+    lead = s.odds[best]
+    for h in range(len(s.odds)):
+        s.odds[h] -= lead
+    if best:
+        _clone(s, best, 0)
+        s.odds[0], s.odds[best] = 0.0, -math.inf
+        s.tally[N_CHANGES] += 1
+
+
+@kernel
+def _clone(s: Tracker, source: int, target: int) -> None:
+    _copy(s.covariances[source], s.covariances[target])
+    _copy(s.means[source : source + 1], s.means[target:])
+    _copy(s.origins[source : source + 1], s.origins[target:])
+    s.born[target] = s.born[source]
+
+
+@kernel
+def _copy(source: Array, target: Array) -> None:
+    """Copy the rows of `source` to the first of `target`, as far as both are wide."""
+    for i in range(len(source)):
+        for k in range(min(source.shape[1], target.shape[1])):
+            target[i, k] = source[i, k]
+
+
+@kernel
+def _widen(covariance: Array, share: float, out: Array) -> None:
+    """Write to `out` the load's covariance P plus a share of P - P P, the part due to noise."""
+    for i in range(N_PARAMETERS):
+        for k in range(i + 1):
+            square = dot(covariance[i, :N_PARAMETERS], covariance[k])
+            out[i, k] = out[k, i] = covariance[i, k] + share * (covariance[i, k] - square)
+
+
+@kernel
+def _add_step(load: Array, other: Array, share: float, covariance: Array) -> None:
+    """Widen the load's covariance by a share of the square of the step between two loads."""
+    for i in range(N_PARAMETERS):
+        for k in range(i + 1):
+            covariance[i, k] += share * (load[i] - other[i]) * (load[k] - other[k])
+            covariance[k, i] = covariance[i, k]
+
+
+@inlined
+def _from_prior_units(c: Carrier, s: Tracker, mean: Array, covariance: Array) -> None:
+    half = s.square[1]
+    for i in range(N_PARAMETERS):
+        s.estimate.mean[i] = dot(c.prior[i], mean)
+        for k in range(N_PARAMETERS):
+            half[i, k] = dot(c.prior[i], covariance[k])
+        for k in range(i + 1):
+            s.estimate.covariance[i, k] = s.estimate.covariance[k, i] = dot(half[i], c.prior[k])
