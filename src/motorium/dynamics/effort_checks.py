@@ -62,7 +62,7 @@ def check_effort(log: AnyLog, robot: Robot) -> AnyLog:
 
 def _check_fit(log: AnyLog, robot: Robot, sample: Probe, holding: Array) -> AnyLog:
     """Settle the sign of effort, then the direction of gravity, then the size of effort."""
-    layout, votes = layout_of(log), pushes(sample)
+    layout, votes = layout_of(log), pushes(sample, robot.gravity)
     if layout.gravity_compensated:
         # The weight came from the file, and a hand that guides the arm can sway single joints.
         return _check_signs(log, np.full_like(votes, -1.0 if _is_unanimous(votes) else 1.0))

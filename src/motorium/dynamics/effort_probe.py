@@ -151,17 +151,19 @@ def _smoothed(log: Log, to_motors: Array) -> tuple[Array, ...] | None:
     return tuple(x.reshape(-1, log.n_joints) for x in signals)
 
 
-def pushes(sample: Probe) -> Array:
+def pushes(sample: Probe, gravity: Array) -> Array:
     """Return, per joint, 1 if effort clearly drives its motion, -1 if it opposes it, else 0.
 
     Friction must take energy and mass must resist acceleration, whichever way gravity points.
+    The given `gravity` only serves to allow for a payload on the last link.
     """
     by_friction, by_inertia = np.zeros((2, sample.tau.shape[1]))
     holding, inertial = sample.weight_torque(np.eye(3)), sample.motion_torque()
+    payload = np.tensordot(gravity, sample.weight[..., -_WEIGHT_TERMS:], 1)
     for joint in np.flatnonzero(sample.moving.sum(axis=0) >= _FEWEST_ROWS):
         tau, moving, drives = sample.tau[:, joint], sample.moving[:, joint], sample.drives[joint]
         friction, rotors = np.c_[drives[:, 0::3], drives[:, 1::3]], drives[:, 2::3]
-        steady, mass = np.column_stack([*holding[:, :, joint], moving]), inertial[:, [joint]]
+        steady, mass = np.c_[*holding[:, :, joint], payload[:, joint], moving], inertial[:, [joint]]
         direction = np.sign(sample.dq[:, joint]) if sample.dq.any() else friction[:, 0]
         spread = float(np.linalg.norm(tau[moving] - tau[moving].mean()))
         if min((direction > 0).sum(), (direction < 0).sum()) > _BOTH_WAYS * moving.sum():
