@@ -33,6 +33,12 @@ class Source:
     solids: tuple[Any, ...] = field(default=(), compare=False, repr=False)
     excluded: LinkPairs = field(default=(), compare=False)
 
+    def __post_init__(self) -> None:
+        # A saved file gives lists.
+        for name in ("ignored", "solids", "excluded"):
+            if (rows := getattr(self, name)) is not None:
+                object.__setattr__(self, name, tuple(map(tuple, rows)))
+
 
 class Obstacle(NamedTuple):
     """Something in a file that we cannot model, and the joints that it acts on."""

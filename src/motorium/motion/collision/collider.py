@@ -10,10 +10,8 @@ from numpy.typing import ArrayLike
 from motorium.core.arrays import Array, Indices, as_each, as_finite, as_rows
 from motorium.core.errors import MotoriumError
 from motorium.motion.collision.model import SphereModel
-from motorium.motion.collision.packed import PAIR, Records, Scratch, World, new_scratch
-from motorium.motion.collision.segments import free_until, list_pairs
-
-_NO_GRADIENTS = np.empty((0, 0, 0))
+from motorium.motion.collision.packed import Records, Scratch, World, new_scratch
+from motorium.motion.collision.segments import free_until, nearest_pairs
 
 
 class Contact(NamedTuple):
@@ -63,14 +61,14 @@ class Collider:
     def clearance(self, q: ArrayLike, time: ArrayLike = 0.0) -> Array | float:
         """Return the least distance [m] for one posture or many; infinite if nothing can touch."""
         q = self.postures("q", q)
-        found, counts = self._list(np.atleast_2d(q), time, math.inf, 1, _NO_GRADIENTS)
+        found, counts = self._list(np.atleast_2d(q), time, math.inf, 1)
         least = np.where(counts, found["distance"][:, 0], math.inf)
         return least if q.ndim == 2 else float(least[0])
 
     def collides(self, q: ArrayLike, margin: float = 0.0, time: ArrayLike = 0.0) -> Any:
         """Return whether anything is nearer than `margin` [m], for one posture or many."""
         q = self.postures("q", q)
-        counts = self._list(np.atleast_2d(q), time, margin, 0, _NO_GRADIENTS)[1]
+        counts = self._list(np.atleast_2d(q), time, margin, 0)[1]
         return counts > 0 if q.ndim == 2 else bool(counts[0])
 
     def contacts(self, q: ArrayLike, margin: float = 0.0, time: float = 0.0) -> list[Contact]:
@@ -107,13 +105,11 @@ class Collider:
         return rows
 
     def _list(
-        self, q: Array, time: ArrayLike, margin: float, room: int, gradients: Array
+        self, q: Array, time: ArrayLike, margin: float, room: int, *gradients: Array
     ) -> tuple[Records, Indices]:
-        found, counts = np.zeros((len(q), room), PAIR), np.empty(len(q), np.int64)
         model = self.world, self.robot.workspace(), self.scratch()
         times = as_each("time", time, len(q))
-        list_pairs(*model, q, times, _as_margin(margin), found, gradients, counts)
-        return found, counts
+        return nearest_pairs(*model, q, times, _as_margin(margin), room, *gradients)
 
 
 def _as_margin(margin: float) -> float:

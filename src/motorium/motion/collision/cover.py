@@ -8,7 +8,8 @@ to stick out less, and finally sized so that every triangle lies wholly within o
 
 import hashlib
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from itertools import product
 
 import numpy as np
 
@@ -17,10 +18,13 @@ from motorium.robot.solids import Solid
 
 # Nothing is gained by sticking out less than this share of the largest link's size.
 _LEAST_EXCESS = 0.01
+_STILL_SHARE = 0.2
 _CELLS = 20_000  # in the grid over a link
 _MOST_CELLS_ALONG = 100
 _MOST_POINTS, _MOST_CENTRES = 1500, 1500
-_BISECTIONS, _SHIFTS = 7, 4
+_BISECTIONS = 8
+_SHIFTS = np.geomspace(1.5, 0.1, 16)  # in cells
+_NEIGHBOURS = np.array(list(product((0.0, -1.0, 1.0), repeat=3)))
 _ROWS_AT_ONCE = 20_000
 # A cell is inside if the surface hides it from this many of the six directions, holes or not.
 _HIDDEN_FROM = 4
@@ -29,12 +33,15 @@ _MOST_REMEMBERED = 64
 _remembered: dict[bytes, list[Array]] = {}
 
 
-def cover(links: Sequence[Sequence[Solid]], budget: int) -> list[Array]:
+def cover(
+    links: Sequence[Sequence[Solid]], budget: int, still: Collection[int] = ()
+) -> list[Array]:
     """Return for each link (n, 4) centres and radii that hold its solids, `budget` in all.
 
-    Solids that are spheres are kept as they are, and each link gets at least one sphere.
+    Solids that are spheres are kept as they are, and each link gets at least one sphere. The links
+    numbered in `still` do not move, and get only a small share however large they are.
     """
-    digest = hashlib.sha256(repr((budget, [len(link) for link in links])).encode())
+    digest = hashlib.sha256(repr((budget, sorted(still), [len(link) for link in links])).encode())
     for link in links:
         for solid in link:
             digest.update(b"".join(np.asarray(field).tobytes() for field in solid))
@@ -42,11 +49,11 @@ def cover(links: Sequence[Sequence[Solid]], budget: int) -> list[Array]:
     if key not in _remembered:
         if len(_remembered) >= _MOST_REMEMBERED:
             _remembered.clear()
-        _remembered[key] = _cover(links, budget)
+        _remembered[key] = _cover(links, budget, still)
     return _remembered[key]
 
 
-def _cover(links: Sequence[Sequence[Solid]], budget: int) -> list[Array]:
+def _cover(links: Sequence[Sequence[Solid]], budget: int, still: Collection[int]) -> list[Array]:
     spheres = [
         np.reshape([(*x.pose[:3, 3], x.size[0]) for x in link if x.kind == "sphere"], (-1, 4))
         for link in links
@@ -55,9 +62,12 @@ def _cover(links: Sequence[Sequence[Solid]], budget: int) -> list[Array]:
     volumes = {i: _Volume(np.concatenate(pieces)) for i, pieces in enumerate(others) if pieces}
     if volumes:
         room = max(budget - sum(map(len, spheres)), budget // 2)
-        excess = _least_excess(list(volumes.values()), room)
+        for group, share in ([i for i in volumes if i in still], _STILL_SHARE), (volumes, 1.0):
+            excess = _least_excess([volumes[i] for i in group], int(share * room)) if group else 0.0
+            for i in group:
+                volumes[i].least_excess = max(volumes[i].least_excess, excess)
         for i, volume in volumes.items():
-            spheres[i] = np.vstack([spheres[i], volume.spheres(excess)])
+            spheres[i] = np.vstack([spheres[i], volume.spheres()])
     return spheres
 
 
@@ -80,7 +90,7 @@ class _Volume:
         self.size = max(float(np.linalg.norm(high - low)), 1e-6)
         extents = np.maximum(high - low, self.size / _MOST_CELLS_ALONG)
         self.cell = max((extents.prod() / _CELLS) ** (1 / 3), self.size / _MOST_CELLS_ALONG)
-        self.triangles = subdivide(triangles, 1.5 * self.cell)
+        self.triangles = _subdivided(triangles, self.cell)
         # An odd number of cells puts centres on the planes of symmetry.
         shape = 2 * np.ceil(extents / (2 * self.cell)).astype(int) + 3
         corner = (low + high - shape * self.cell) / 2
@@ -91,20 +101,22 @@ class _Volume:
         filled = surface | (_times_hidden(surface) >= _HIDDEN_FROM)
         buried = _eroded(filled)
         self.inner = corner + (np.argwhere(buried) + 0.5) * self.cell
-        skin = spread(corners[~buried[cells]], _MOST_POINTS)
+        skin = _spread(corners[~buried[cells]], _MOST_POINTS)
         shell = corner + (np.argwhere(filled & ~buried) + 0.5) * self.cell
         depth = _distances(self.inner, skin).min(axis=1)
         # Deep centres make large spheres, and thin parts have only shallow ones.
         deep = np.argsort(-depth * np.random.default_rng(0).random(len(depth)) ** 0.5)
         deep = deep[:_MOST_CENTRES]
-        shell = spread(shell, _MOST_CENTRES // 3)
+        shell = _spread(shell, _MOST_CENTRES // 3)
         self.centres = np.vstack([self.inner[deep], shell])
-        self.depth = np.concatenate([depth[deep], np.zeros(len(shell), np.float32)])
-        points = np.vstack([skin, spread(self.inner, _MOST_POINTS // 8)])
-        self.excess = _distances(points, self.centres) - self.depth
+        self.points = np.vstack([skin, _spread(self.inner, _MOST_POINTS // 8)])
+        self.excess = _distances(self.points, self.centres)
+        self.excess[:, : len(deep)] -= depth[deep]
+        self.corner, self.buried, self.skin, self.least_excess = corner, buried, skin, 0.0
 
     def pick(self, excess: float, most: int) -> list[int]:
         """Return up to `most` centres whose spheres cover the points, sticking out by `excess`."""
+        excess = max(excess, self.least_excess)
         reached = self.excess <= np.maximum(excess, self.excess.min(axis=1, keepdims=True))
         gains = reached.sum(axis=0, dtype=np.int16)
         bare = np.ones(len(reached), bool)
@@ -118,25 +130,39 @@ class _Volume:
             bare &= ~covered
         return picked
 
-    def spheres(self, excess: float) -> Array:
+    def spheres(self) -> Array:
         """Return (n, 4) spheres that hold every triangle and every cell inside."""
-        picked = np.array(self.pick(excess, len(self.excess)))
-        for _ in range(_SHIFTS):
-            owner = self.excess[:, picked].argmin(axis=1)
-            groups = (self.excess[owner == k] for k in np.unique(owner))
-            picked = np.unique([group.max(axis=0).argmin() for group in groups])
-        centres, radii = self.centres[picked], np.zeros(len(picked))
+        centres = self.centres[self.pick(self.least_excess, len(self.excess))]
+        for step in self.cell * _SHIFTS:
+            centres = self._shifted(centres, step)
+        radii, depth = np.zeros(len(centres)), self._depth(centres)
         half_diagonal = math.sqrt(0.75) * self.cell
         for items, pad in ((self.triangles, 0.0), (self.inner[:, None], half_diagonal)):
             for at in range(0, len(items), _ROWS_AT_ONCE):
                 rows = items[at : at + _ROWS_AT_ONCE]
-                owner = (_distances(rows.mean(axis=1), centres) - self.depth[picked]).argmin(axis=1)
+                owner = (_distances(rows.mean(axis=1), centres) - depth).argmin(axis=1)
                 needed = np.linalg.norm(rows - centres[owner, None], axis=2).max(axis=1)
                 np.maximum.at(radii, owner, needed + pad)
         return np.column_stack([centres, radii])[radii > 0]
 
+    def _depth(self, points: Array) -> Array:
+        cells = ((points - self.corner) / self.cell).astype(int)
+        inside = self.buried.take(np.ravel_multi_index(cells.T, self.buried.shape, "clip"))
+        return np.where(inside, _distances(points, self.skin).min(axis=1), np.float32(0))
 
-def subdivide(triangles: Array, longest: float) -> Array:
+    def _shifted(self, centres: Array, step: float) -> Array:
+        """Return the centres, each moved by a `step` if it then sticks out less over its points."""
+        trials = centres[:, None] + step * _NEIGHBOURS
+        depth = self._depth(trials.reshape(-1, 3)).reshape(len(centres), -1)
+        owner = (_distances(self.points, centres) - depth[:, 0]).argmin(axis=1)
+        moved = centres.copy()
+        for k in np.unique(owner):
+            radii = _distances(trials[k], self.points[owner == k]).max(axis=1)
+            moved[k] = trials[k, (radii - depth[k]).argmin()]
+        return moved
+
+
+def _subdivided(triangles: Array, longest: float) -> Array:
     """Return the same surface, (n, 3, 3), halved until no edge is over `longest`."""
     done = []
     while len(triangles):
@@ -152,7 +178,7 @@ def subdivide(triangles: Array, longest: float) -> Array:
     return np.concatenate(done)
 
 
-def spread(points: Array, most: int) -> Array:
+def _spread(points: Array, most: int) -> Array:
     """Return up to `most` of the points, evenly spaced, the outermost first."""
     if len(points) == 0:
         return points

@@ -11,7 +11,18 @@ import numpy as np
 
 from motorium.core.arrays import Array, Indices
 from motorium.core.jit import inlined, kernel
-from motorium.robot.spatial import Vector, add, cross, dot, get_vector, scale, subtract
+from motorium.robot.spatial import (
+    Pose,
+    Vector,
+    add,
+    cross,
+    dot,
+    get_spatial,
+    get_vector,
+    scale,
+    subtract,
+    transform,
+)
 
 # A point is three numbers. A triangle is nine, and then one of these: it bounds no volume, or one
 # whose triangles all face the same way, or one whose triangles do not.
@@ -145,43 +156,84 @@ def nearest(data: Array, start: int, point: Vector, cutoff: float) -> tuple[floa
 
 
 @inlined
-def _ray_meets_box(data: Array, at: int, point: Vector) -> bool:
-    enter, leave = 0.0, math.inf
+def _meets_box(data: Array, at: int, point: Vector, ray: Vector) -> bool:
+    enter, leave = 0.0, 1.0
     for k in range(3):
-        enter = max(enter, (data[at + k] - point[k]) / _RAY[k])
-        leave = min(leave, (data[at + 3 + k] - point[k]) / _RAY[k])
+        slope = 1.0 / (ray[k] if ray[k] else 1e-100)
+        a, b = (data[at + k] - point[k]) * slope, (data[at + 3 + k] - point[k]) * slope
+        enter, leave = max(enter, min(a, b)), min(leave, max(a, b))
     return enter <= leave + 1e-12
 
 
 @inlined
-def _crossing(data: Array, at: int, point: Vector) -> int:
-    """Return 1 or -1 if the ray passes through the triangle one way or the other, else 0."""
-    back = scale(point, -1.0)
-    a, b = add(get_vector(data, at), back), add(get_vector(data, at + 3), back)
-    c = add(get_vector(data, at + 6), back)
-    way = 1 if dot(cross(a, b), c) > 0.0 else -1
-    u, v, w = dot(cross(a, b), _RAY), dot(cross(b, c), _RAY), dot(cross(c, a), _RAY)
-    return way if min(way * u, way * v, way * w) > 0.0 else 0
+def _crossing(data: Array, at: int, point: Vector, ray: Vector) -> int:
+    """Return 1 or -1 if the segment passes through the triangle one way or the other, else 0."""
+    a, b = subtract(get_vector(data, at), point), subtract(get_vector(data, at + 3), point)
+    c = subtract(get_vector(data, at + 6), point)
+    volume = dot(cross(a, b), c)
+    way = 1 if volume > 0.0 else -1
+    u, v, w = way * dot(cross(a, b), ray), way * dot(cross(b, c), ray), way * dot(cross(c, a), ray)
+    return way if min(u, v, w) > 0.0 and u + v + w > abs(volume) else 0
+
+
+@inlined
+def _after(node: int) -> int:
+    """Return the next node, depth first, that is not below this one; the root if there is none."""
+    while node & 1:
+        node >>= 1
+    return node + 1
 
 
 @kernel
-def encloses(data: Array, start: int, point: Vector) -> bool:
-    """Return whether a closed piece of a mesh holds `point`. Pieces may overlap."""
-    if _box_square(data, start + _BOX_WIDTH, point) > 0.0:
-        return False
-    node, winding, crossings = 1, 0, 0
+def _crossings(data: Array, start: int, point: Vector, ray: Vector) -> tuple[int, int, int]:
+    """Count the triangles between `point` and `point + ray`: all, and by closure with a sign."""
+    node, count, oriented, unoriented = 1, 0, 0, 0
     while True:
-        if _ray_meets_box(data, start + node * _BOX_WIDTH, point):
+        if _meets_box(data, start + node * _BOX_WIDTH, point, ray):
             if node < data[start + _LEAVES]:
                 node *= 2
                 continue
             first, last, width = _leaf_items(data, start, node)
             for at in range(first, last, width):
-                way = _crossing(data, at, point)
-                winding += way * (data[at + 9] == ORIENTED)
-                crossings += way * (data[at + 9] == UNORIENTED)
-        while node & 1:
-            node >>= 1
-        if not node:
-            return winding != 0 or crossings % 2 == 1
-        node += 1
+                way = _crossing(data, at, point, ray)
+                count += abs(way)
+                oriented += way * (data[at + 9] == ORIENTED)
+                unoriented += way * (data[at + 9] == UNORIENTED)
+        node = _after(node)
+        if node == 1:
+            return count, oriented, unoriented
+
+
+@inlined
+def encloses(data: Array, start: int, point: Vector) -> bool:
+    """Return whether a closed piece of a mesh holds `point`. Pieces may overlap."""
+    if _box_square(data, start + _BOX_WIDTH, point) > 0.0:
+        return False
+    low, high = get_spatial(data, start + _BOX_WIDTH)
+    size = math.sqrt(dot(subtract(high, low), subtract(high, low)))
+    _, oriented, unoriented = _crossings(data, start, point, scale(_RAY, 2.0 * size))
+    return oriented != 0 or unoriented % 2 == 1
+
+
+@kernel
+def pierces(mesh: Array, pose: Pose, other: Array) -> bool:
+    """Return whether an edge of one indexed mesh, at `pose` in the other's frame, crosses it."""
+    node = 1
+    while True:
+        low, high = get_spatial(mesh, node * _BOX_WIDTH)
+        half = scale(subtract(high, low), 0.5)
+        radius = math.sqrt(dot(half, half))
+        if nearest(other, 0, transform(pose, add(low, half)), 1.01 * radius)[0] <= radius:
+            if node < mesh[_LEAVES]:
+                node *= 2
+                continue
+            first, last, width = _leaf_items(mesh, 0, node)
+            for at in range(first, last, width):
+                for k in range(3):
+                    tail = transform(pose, get_vector(mesh, at + 3 * k))
+                    head = transform(pose, get_vector(mesh, at + 3 * ((k + 1) % 3)))
+                    if _crossings(other, 0, tail, subtract(head, tail))[0]:
+                        return True
+        node = _after(node)
+        if node == 1:
+            return False

@@ -10,7 +10,7 @@ import numpy as np
 from motorium.core.arrays import Array, Mask
 from motorium.core.errors import MotoriumError
 from motorium.motion.collision.cover import cover
-from motorium.motion.collision.ignored import needless_pairs
+from motorium.motion.collision.neighbours import allowances, joint_ranges
 from motorium.motion.collision.packed import LINK, LINK_PAIR, NODE
 from motorium.robot.geometry import read_geometry
 from motorium.robot.packed import ancestors
@@ -48,9 +48,13 @@ class SphereModel:
     Attributes:
         names: the links and held shapes that have spheres, those that move first.
         spheres: by name, (n, 4) centres and radii [m] in the link's or the holding frame.
-        checked: the pairs of names that must not touch.
+        allowances: for each pair of names that no file or joint rules out, how far their spheres
+            may overlap [m]; infinite if sampling found that they need no check.
         arrays: the first four fields of a `World`.
+        ranges: the joints' lower and upper limits, made finite for sampling.
     """
+
+    allowances: dict[tuple[str, str], float]
 
     def __init__(self, robot: Robot, held: Sequence[Held]) -> None:
         self.robot, self._held = robot, {item.name: item for item in held}
@@ -69,10 +73,14 @@ class SphereModel:
             )
         trees = robot.packed, np.array(nodes, NODE), links
         pairs = np.array(self._candidates(excluded), LINK_PAIR)
-        shapes = [(part.name, part.frame, part.solids) for part in parts]
-        pairs = pairs[~needless_pairs(robot, trees, pairs, shapes)]
-        self.checked = tuple((self.names[a], self.names[b]) for a, b, _ in pairs)
-        self.arrays = (*trees, pairs)
+        named = [(self.names[a], self.names[b]) for a, b, _, _ in pairs.tolist()]
+        known = _bare_model(robot).allowances if held else {}
+        new = [k for k, pair in enumerate(named) if pair not in known]
+        found = allowances(robot, trees, pairs[new], [part[:3] for part in parts])
+        self.allowances = known | {named[k]: x for k, x in zip(new, found.tolist(), strict=True)}
+        pairs["allowance"] = [self.allowances[pair] for pair in named]
+        self.arrays = (*trees, pairs[np.isfinite(pairs["allowance"])])
+        self.ranges = joint_ranges(robot)
 
     def watched(self, ignored: Mapping[str, Sequence[str]]) -> Mask:
         """Return `World.watched` for obstacles, given by name with the links that each ignores."""
@@ -101,7 +109,7 @@ class SphereModel:
         (spheres,) = cover([(item.solid,)], SPHERES_PER_HELD)
         return _Part(item.name, item.frame, (item.solid,), spheres)
 
-    def _candidates(self, excluded: Sequence[Sequence[str]]) -> list[tuple[int, int, int]]:
+    def _candidates(self, excluded: Sequence[Sequence[str]]) -> list[tuple]:
         """Return the pairs that neither the files nor the way they are joined rule out."""
         named = {frozenset(pair) for pair in (*excluded, *(self.robot.source.ignored or ()))}
         solid_rows = {
@@ -119,7 +127,7 @@ class SphereModel:
             else:
                 ruled_out = frozenset((self.names[a], self.names[b])) in named
             if upper != lower and not ruled_out:
-                pairs.append((a, b, fork))
+                pairs.append((a, b, fork, 0.0))
         return pairs
 
     def _may_touch(self, held: int, other: int) -> bool:
@@ -150,7 +158,8 @@ def _own_parts(robot: Robot) -> tuple[list[_Part], Sequence[Sequence[str]]]:
             "add it to the robot's file"
         )
     budget = SPHERES_PER_ARM * max(len(robot.joint_names), JOINTS_PER_ARM) // JOINTS_PER_ARM
-    covers = zip(solids.items(), cover(list(solids.values()), budget), strict=True)
+    still = [i for i, name in enumerate(solids) if not robot.frame(name).row]
+    covers = zip(solids.items(), cover(list(solids.values()), budget, still), strict=True)
     return [_Part(name, name, own, spheres) for (name, own), spheres in covers], excluded
 
 

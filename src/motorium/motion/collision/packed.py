@@ -20,8 +20,14 @@ NODE = np.dtype(
     ]
 )
 LINK = np.dtype([("row", np.int64), ("root", np.int64)])
-# Two links that must not touch, and the lowest row of `bodies` that carries both.
-LINK_PAIR = np.dtype([("first", np.int64), ("second", np.int64), ("fork", np.int64)])
+LINK_PAIR = np.dtype(
+    [
+        ("first", np.int64),
+        ("second", np.int64),
+        ("fork", np.int64),  # the lowest row of `bodies` that carries both
+        ("allowance", np.float64),  # how far their spheres can overlap while they do not [m]
+    ]
+)
 
 SOLID, TRIANGLES, POINTS = range(3)
 

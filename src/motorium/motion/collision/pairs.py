@@ -71,7 +71,7 @@ def _sweep(bodies: Bodies, work: Array, travel: Array, row: int, fork: int, poin
 
 
 @inlined
-def bound_links(world: World, work: Array, travel: Array, bounds: Array) -> None:
+def _bound_links(world: World, work: Array, travel: Array, bounds: Array) -> None:
     """Store each link's bounding sphere in the world and, given a `travel`, its sweeps."""
     for i in range(len(world.links)):
         row, root = world.links[i]["row"], world.nodes[world.links[i]["root"]]
@@ -158,7 +158,7 @@ def _nearer(a: Vector, b: Vector, cutoff: float) -> bool:
 
 
 @inlined
-def search_links(
+def _search_links(
     world: World,
     work: Array,
     bounds: Array,
@@ -168,8 +168,9 @@ def search_links(
     found: Records,
     tally: Tally,
 ) -> Tally:
-    """After `bound_links`, search the two links of a `LINK_PAIR` against each other."""
+    """After `_bound_links`, search the two links of a `LINK_PAIR` against each other."""
     a, b, fork = pair["first"], pair["second"], pair["fork"]
+    floor -= pair["allowance"]
     sweep = bounds[a, SWEEP + fork] + bounds[b, SWEEP + fork] if len(travel) else 1.0
     whole, size = get_vector(bounds[b], CENTRE), bounds[b, RADIUS]
     reach = floor + bounds[a, RADIUS] + size + tally[1] * sweep
@@ -220,7 +221,7 @@ def _search(
     `times` are the present and how far time may stray from it. An empty `travel` scores by
     distance alone; an empty `found` ends the search at the first pair.
     """
-    bound_links(world, work, travel, bounds)
+    _bound_links(world, work, travel, bounds)
     tally, sweeping = (0, limit), len(travel) > 0
     enough = 0.0 if sweeping else -math.inf
     for k in range(len(world.obstacles)):
@@ -241,7 +242,7 @@ def _search(
                 if tally[1] <= enough:
                     return tally
     for k in range(len(world.link_pairs)):
-        tally = search_links(world, work, bounds, world.link_pairs[k], floor, travel, found, tally)
+        tally = _search_links(world, work, bounds, world.link_pairs[k], floor, travel, found, tally)
         if tally[1] <= enough:
             break
     return tally

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from itertools import count
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -137,6 +137,14 @@ class Scene:
 
     def __contains__(self, name: object) -> bool:
         return name in self._obstacles or name in self._held
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_packed": None, "_colliders": {}, "_models": {}}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _obstacles=dict(state["_obstacles"]), _held=dict(state["_held"]))
+        for name in self:
+            self[name].scenes.add(self)
 
     def __repr__(self) -> str:
         return f"<Scene: {len(self._obstacles)} obstacles, {len(self._held)} held>"

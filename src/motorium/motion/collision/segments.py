@@ -1,10 +1,13 @@
 """Kernels that check whole postures, and prove straight motions between them free."""
 
-from motorium.core.arrays import Array
+import numpy as np
+
+from motorium.core.arrays import Array, Indices
 from motorium.core.jit import inlined, kernel, parallel_kernel
-from motorium.motion.collision.packed import Records, Scratch, World
+from motorium.motion.collision.packed import PAIR, Records, Scratch, World
 from motorium.motion.collision.pairs import add_gradient, free_share, near_pairs
 from motorium.robot.kinematics import difference, integrate, locate, place
+from motorium.robot.packed import Bodies
 
 # A proof is given up where it would need steps finer than this [rad, m or s].
 FINEST_STEP = 1e-6
@@ -12,18 +15,20 @@ FINEST_STEP = 1e-6
 # The next posture is tried this far ahead, as a share of the last one's free neighbourhood.
 _STRIDE = 0.8
 
+_NO_GRADIENTS = np.empty((0, 0, 0))
+
 
 @inlined
-def stand(world: World, q: Array, work: Array) -> None:
+def stand(bodies: Bodies, q: Array, work: Array) -> None:
     """Put the robot at `q`, as the kernels of `pairs` need."""
-    place(world.bodies, q, work)
-    locate(world.bodies, work)
+    place(bodies, q, work)
+    locate(bodies, work)
 
 
 @inlined
 def part_way(start: Array, step: Array, share: float, out: Array) -> None:
     """Write to `out` (nq,) the posture that is a `share` of `step` (nv,) from `start`."""
-    # The scaled step lies at the end of `out`, where `integrate` reads each entry before writing it.
+    # The scaled step lies at the end of `out`: `integrate` reads each entry before writing it.
     scaled = out[len(out) - len(step) :]
     for k in range(len(step)):
         scaled[k] = share * step[k]
@@ -55,18 +60,35 @@ def free_until(
     while True:
         at = proved + ahead
         part_way(start, step, at, scratch.q)
-        stand(world, scratch.q, work)
+        stand(world.bodies, scratch.q, work)
         most = min(3.0 * ahead, max(ahead, 1.0 - at))
         share = free_share(world, work, scratch, start_time + at * span, margin, step, span, most)
         if share >= ahead:
             proved = at + share
             if proved >= 1.0 - 1e-15:
                 return 1.0
-            ahead = min(_STRIDE * share, 0.5 * (1.0 - proved))
+            ahead = _STRIDE * share
         else:
             ahead = max(_STRIDE * share, 0.25 * ahead)
         if share < most and ahead * longest < FINEST_STEP:
             return proved
+        ahead = min(ahead, 0.5 * (1.0 - proved))
+
+
+def nearest_pairs(
+    world: World,
+    work: Array,
+    scratch: Scratch,
+    q: Array,
+    times: Array,
+    margin: float,
+    room: int,
+    gradients: Array = _NO_GRADIENTS,
+) -> tuple[Records, Indices]:
+    """Return what `list_pairs` finds, (n, room) with zeros in the unused places, and its counts."""
+    found, counts = np.zeros((len(q), room), PAIR), np.empty(len(q), np.int64)
+    list_pairs(world, work, scratch, q, times, margin, found, gradients, counts)
+    return found, counts
 
 
 @parallel_kernel
@@ -79,14 +101,14 @@ def list_pairs(
     margin: float,
     found: Records,
     gradients: Array,
-    counts: Array,
+    counts: Indices,
 ) -> None:
     """For each posture n, write `near_pairs` to `found[n]` and their number to `counts[n]`.
 
     Their gradients are added to `gradients[n]`, (capacity, nv), unless that array is empty.
     """
     for n in range(len(q)):
-        stand(world, q[n], work)
+        stand(world.bodies, q[n], work)
         counts[n] = count = near_pairs(world, work, scratch, times[n], margin, found[n])
         for k in range(count if len(gradients) else 0):
             add_gradient(world, work, found[n, k], 1.0, gradients[n, k])

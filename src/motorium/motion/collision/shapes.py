@@ -35,12 +35,14 @@ class Shape:
         scenes: those that hold it, and are told when it changes.
     """
 
+    index: Array = np.empty(0)
+
     def __init__(self, pose: ArrayLike, name: str | None, ignore: Iterable[str]) -> None:
         if not isinstance(name, str | None):
             raise MotoriumError(f"a shape's name must be text, got {name!r}")
         self.name, self.ignore = name, (ignore,) if isinstance(ignore, str) else tuple(ignore)
         self.record = np.zeros((), OBSTACLE)
-        self.index, self.path = np.empty(0), np.empty((0, PATH_WIDTH))
+        self.path = np.empty((0, PATH_WIDTH))
         self.scenes: WeakSet[Any] = WeakSet()
         self._centre = np.zeros(3)
         self.pose = pose
@@ -84,6 +86,18 @@ class Shape:
     def solid(self) -> Solid:
         """Return it as a piece of a robot, for holding."""
         raise MotoriumError(f"a {type(self).__name__} cannot be held; use a box or a mesh")
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if name in vars(self) and name != "path" and not name.startswith("_"):
+            raise AttributeError(f"a shape's {name} is fixed; put a new shape in its place")
+        super().__setattr__(name, value)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"scenes": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, scenes=WeakSet(), record=state["record"].copy())
+        self._pose.flags.writeable = False
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.name!r} at {self.pose[:3, 3].round(4).tolist()}>"
