@@ -20,6 +20,20 @@ if TYPE_CHECKING:
     from motorium.motion.collision.shapes import Mesh as Mesh
     from motorium.motion.collision.shapes import PointCloud as PointCloud
     from motorium.motion.collision.shapes import Sphere as Sphere
+    from motorium.motion.ik.ik import IK as IK
+    from motorium.motion.tasks.balance import CenterOfMass as CenterOfMass
+    from motorium.motion.tasks.balance import Support as Support
+    from motorium.motion.tasks.custom import Custom as Custom
+    from motorium.motion.tasks.custom import Manipulability as Manipulability
+    from motorium.motion.tasks.frames import Align as Align
+    from motorium.motion.tasks.frames import LookAt as LookAt
+    from motorium.motion.tasks.frames import Orientation as Orientation
+    from motorium.motion.tasks.frames import Pose as Pose
+    from motorium.motion.tasks.frames import Position as Position
+    from motorium.motion.tasks.joints import Coupling as Coupling
+    from motorium.motion.tasks.joints import Posture as Posture
+    from motorium.motion.tasks.stack import check_jacobian as check_jacobian
+    from motorium.motion.tasks.stack import linearize as linearize
     from motorium.robot.inertia import RigidBody as RigidBody
     from motorium.robot.robot import Robot as Robot
     from motorium.sim.imperfections import Imperfections as Imperfections
@@ -46,6 +60,20 @@ _HOMES = {
     "Mesh": "motion.collision.shapes",
     "PointCloud": "motion.collision.shapes",
     "Sphere": "motion.collision.shapes",
+    "IK": "motion.ik.ik",
+    "CenterOfMass": "motion.tasks.balance",
+    "Support": "motion.tasks.balance",
+    "Custom": "motion.tasks.custom",
+    "Manipulability": "motion.tasks.custom",
+    "Align": "motion.tasks.frames",
+    "LookAt": "motion.tasks.frames",
+    "Orientation": "motion.tasks.frames",
+    "Pose": "motion.tasks.frames",
+    "Position": "motion.tasks.frames",
+    "Coupling": "motion.tasks.joints",
+    "Posture": "motion.tasks.joints",
+    "check_jacobian": "motion.tasks.stack",
+    "linearize": "motion.tasks.stack",
     "RigidBody": "robot.inertia",
     "Robot": "robot.robot",
     "Imperfections": "sim.imperfections",

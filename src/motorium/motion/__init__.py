@@ -1,1 +1,1 @@
-"""Tasks, scenes, inverse kinematics and planning."""
+"""Tasks, collision, inverse kinematics and planning."""

@@ -1,0 +1,1 @@
+"""Inverse kinematics: the posterior over one step, and its iteration."""

@@ -1,0 +1,203 @@
+"""Inverse kinematics as inference: one step at a time, or iterated to a solution."""
+
+import os
+from collections.abc import Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from motorium.core.arrays import Array, as_count, as_finite, as_positive, as_rows, as_sample
+from motorium.core.errors import MotoriumError
+from motorium.core.jit import compile_for
+from motorium.motion.collision.scene import Scene
+from motorium.motion.ik.results import Solution, Status
+from motorium.motion.ik.search import new_search
+from motorium.motion.ik.solver import as_metric, as_potential, new_solver
+from motorium.motion.ik.stepping import is_posture, take_step
+from motorium.motion.ik.worker import Worker
+from motorium.motion.tasks.stack import Stack
+from motorium.motion.tasks.task import Task
+from motorium.robot.robot import Robot
+
+_FLOAT = np.dtype(np.float64)
+_OWN_VALUES = np.empty((0, 0))
+_LEAST_PER_THREAD = 64  # problems; fewer take less time than starting a thread
+_BINDING = 1e-12
+
+
+class IK:
+    """Finds postures that meet a list of tasks. Use one from one thread at a time.
+
+    Args:
+        scene: obstacles to stay clear of. With any scene, even an empty one, the robot also stays
+            clear of itself.
+        potential: a function of the joints to descend, where the tasks leave freedom.
+        metric: the precision W of the prior on a step: a number, (nv,) or (nv, nv). Joints with
+            more of it move less.
+        margin: the distance to keep from obstacles [m].
+        damping: scales the stiffness that is added near singularities and conflicts; with 0, a
+            step is the plain eq 11 of "Planning and Moving in Dynamic Environments".
+        restarts: the most further starts that `solve` tries; `seed` fixes them.
+    """
+
+    def __init__(
+        self,
+        robot: Robot,
+        tasks: Iterable[Task],
+        *,
+        scene: Scene | None = None,
+        potential: Any = None,
+        metric: ArrayLike = 1.0,
+        margin: float = 0.002,
+        damping: float = 1.0,
+        restarts: int = 200,
+        seed: int = 0,
+    ) -> None:
+        if not isinstance(scene, Scene | None):
+            raise MotoriumError(f"scene is {scene!r}; put the obstacles in a Scene")
+        self._stack = Stack(robot, tasks)
+        self.robot, self.tasks, self.scene = robot, self._stack.tasks, scene
+        self._prior = as_metric(robot, metric), as_potential(robot, potential)
+        self._margin = as_positive("margin", margin)
+        self._damping = as_positive("damping", damping) if damping else 0.0
+        self._draws = as_count("restarts", restarts, 0), as_count("seed", seed, 0)
+        self._shape = (robot.nq,)
+        self._width = robot.nq + 3 + len(self._stack.rows) * (2 + robot.nv)
+        self._stepper, self._searcher = self._new_worker(), self._new_worker()
+        self._last: tuple[float, bool] | None = None
+        compile_for(take_step, self._stepper.solver.block, np.empty(1), 0.0, np.empty(1))
+
+    def step(self, q: ArrayLike, dt: float, *, time: float = 0.0) -> Array:
+        """Return the posture (nq,) to command `dt` seconds after `q`.
+
+        Acceleration is counted from the previous step, or from `reset`. `time` [s] places the
+        obstacles that follow a path.
+        """
+        worker, out = self._stepper, np.empty(self._shape)
+        if worker.pauses or not self._is_ready(q) or type(dt) is not float:
+            q, dt = self._checked(q), dt if type(dt) is float and dt > 0 else as_positive("dt", dt)
+            worker.fill(q, _as_time(time), dt)
+        self._stack.refresh()
+        if not take_step(worker.solver.block, q, dt, out):
+            self._checked(q)
+            as_positive("dt", dt)
+            raise MotoriumError("the step is not finite; a target must be absurdly far away")
+        self._last = dt, False
+        if worker.avoidance:
+            return self._keep_clear(q, out, dt, float(time))  # type: ignore[arg-type]
+        return out
+
+    def reset(self, dq: ArrayLike | None = None) -> None:
+        """Forget the previous step: the robot is at rest, or moves at `dq` (nv,)."""
+        joints = self._stepper.solver.value.joints
+        joints["speed"] = 0.0 if dq is None else as_sample("dq", dq, (self.robot.nv,))
+        joints["behind"], self._last = 0.0, None
+
+    @property
+    def velocity(self) -> Array:
+        """(nv,) over the last step."""
+        return self._stepper.solver.value.joints["speed"].copy()
+
+    @property
+    def status(self) -> Status:
+        """What held the last step back, and the error that it left."""
+        if self._last is None:
+            raise MotoriumError("there is no status before the first step")
+        stack, s, avoidance = self._stack, self._stepper.solver.value, self._stepper.avoidance
+        step = self.velocity * self._last[0]
+        error = stack.linearize(self.robot.integrate(s.q, step))[0]
+        n_pairs = s.settings["n_pairs"][0]
+        normals = s.program.normals[len(step) + len(error) :][:n_pairs]
+        pressed = np.flatnonzero(normals @ s.step + s.approach[:n_pairs] < 1e-8).tolist()
+        if self._last[1] and n_pairs:
+            pressed.append(int(np.argmin(s.approach[:n_pairs])))
+        return Status(
+            self._binding_limits(self._last[0]),
+            tuple(dict.fromkeys(map(avoidance.names, pressed))) if avoidance else (),
+            tuple(stack.misses(error, stack.weights)),
+            tuple(stack.excess(error)[rows] for rows in stack.row_slices),
+        )
+
+    def solve(
+        self, q0: ArrayLike, targets: Mapping[Task, Any] | None = None, *, time: float = 0.0
+    ) -> Solution:
+        """Return the posture near `q0` (nq,) that meets the tasks, or that comes nearest.
+
+        For a batch, which runs on all cores, give many starts (n, nq), or `targets` that map
+        tasks to n targets each, or both.
+        """
+        self._stack.refresh()
+        if targets is not None or not self._is_ready(q0):
+            q0 = as_rows("q0", q0, self.robot.nq)
+            if targets is not None or q0.ndim > 1:
+                return self._solve_many(q0, {} if targets is None else targets, _as_time(time))
+        worker, out, time = self._searcher, np.empty((1, self._width)), _as_time(time)
+        if not worker.solve(q0[None], _OWN_VALUES, out, time):  # type: ignore[index, call-overload]
+            self._checked(q0)
+        contacts = worker.contacts(out, time)[0] if worker.avoidance else None
+        return Solution(self._stack, self._prior, out[0], contacts)
+
+    def _solve_many(self, q0: Array, targets: Mapping[Task, Any], time: float) -> Solution:
+        values = self._stack.values_for(targets, len(q0) if q0.ndim > 1 else None)
+        starts = np.array(np.broadcast_to(q0, (len(values), self.robot.nq)), order="C")
+        out = np.empty((len(values), self._width))
+        most = 1 if self._stack.external else os.cpu_count() or 1
+        n_threads = max(1, min(most, len(out) // _LEAST_PER_THREAD))
+        workers = [self._new_worker(own_values=True) for _ in range(n_threads)]
+        shares = (np.array_split(array, n_threads) for array in (starts, values, out))
+        with ThreadPoolExecutor(n_threads) as pool:
+            if not all(pool.map(Worker.solve, workers, *shares, [time] * n_threads)):
+                for start in starts:
+                    self._checked(start)
+        return Solution(self._stack, self._prior, out, workers[0].contacts(out, time))
+
+    def _new_worker(self, own_values: bool = False) -> Worker:
+        solver = new_solver(self._stack, *self._prior, self._damping)
+        if own_values:
+            solver = solver._replace(values=solver.values.copy())
+        progress = new_search(self._stack, *self._draws)
+        return Worker(self._stack, solver, progress, self.scene, self._margin)
+
+    def _is_ready(self, q: Any) -> bool:
+        """Return whether kernels can take `q` as it is."""
+        return (
+            type(q) is np.ndarray
+            and q.shape == self._shape
+            and q.dtype is _FLOAT
+            and q.flags.carray
+        )
+
+    def _checked(self, q: Any) -> Array:
+        if not self._is_ready(q):
+            q = as_sample("q", q, self._shape)
+        if not is_posture(q, self.robot.nv):
+            self.robot.difference(as_sample("q", q, self._shape), q)
+        return q
+
+    def _keep_clear(self, q: Array, end: Array, dt: float, time: float) -> Array:
+        """Cut short a step that the linear bounds would have let touch something."""
+        assert self._stepper.avoidance
+        share = self._stepper.avoidance.free_share(q, end, time)
+        if share >= 1:
+            return end
+        solver, self._last = self._stepper.solver.value, (dt, True)
+        solver.joints["speed"] *= share
+        return self.robot.integrate(q, share * solver.step)
+
+    def _binding_limits(self, dt: float) -> dict[str, str]:
+        s, names = self._stepper.solver.value, self.robot.joint_names
+        first, found = self.robot.nv - len(names), {}
+        for name, joint, step in zip(names, s.joints[first:], s.step[first:], strict=True):
+            if min(joint["ceiling"] - step, step - joint["floor"]) < _BINDING:
+                found[name] = "position"
+            elif joint["velocity"] * dt - abs(step) < _BINDING:
+                found[name] = "velocity"
+            elif min(joint["high"] - step, step - joint["low"]) < _BINDING:
+                found[name] = "acceleration"
+        return found
+
+
+def _as_time(time: float) -> float:
+    return time if time == 0.0 and type(time) is float else float(as_finite("time", time, ()))

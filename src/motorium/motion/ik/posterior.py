@@ -1,0 +1,192 @@
+"""The most likely step given the tasks: eq 11 of "Planning and Moving in Dynamic Environments".
+
+Each level of priority is one Gaussian, maximised within the joints' bounds and under what the
+levels before it achieved.
+
+The linear model leaves out a task's curvature, which near a singularity or in a conflict is all
+that holds the step back. *Damping* puts it in: each row stiffens the prior by its pull, weight
+times error, times its `bend`. That would also stop motion in the null space of a tight task while
+it tracks. So the tightest rows of a level, which *lead* it, are first solved for alone, and get
+damping only as far as that step would fail to remove their error.
+"""
+
+import math
+from typing import Any
+
+from motorium.core.jit import inlined, kernel
+from motorium.dynamics.pinned import unpin
+from motorium.learn.basis import accumulate
+from motorium.motion.ik.gaussian import begin, condition, dot
+from motorium.motion.ik.program import minimize
+from motorium.motion.ik.solver import Solver
+from motorium.motion.tasks.kernels import evaluate, excess
+
+CAREFUL = -1.0  # as a share of damping: find out how much is needed
+
+_LEADING = 2e-4  # the least weight that leads, as a share of the level's largest
+_TRUSTED = 0.3  # a step that leaves less than this share of the error needs no damping
+_EXACT = 1e-12  # the prior's weight against a level that others follow
+_FIRMNESS = 1e-3  # how far a collision bound gives, as a share of the least sigma
+
+_ALL, _LEADERS = range(2)  # the two means of the belief
+
+
+@kernel
+def linearize(block: Any) -> None:
+    """Evaluate the built-in tasks at `q`."""
+    s = unpin(block)
+    evaluate(s.bodies, s.tasks, s.rows, s.values, s.weights, s.q, s.work, s.error, s.jacobian)
+
+
+@kernel
+def infer_step(block: Any, prior: float, pull: float, share: float, damping: float) -> None:
+    """Write `step`, within each joint's `low` and `high`.
+
+    Args:
+        prior, pull, damping: the factors on the metric, the potential and all damping.
+        share: of their damping that leading rows get, or `CAREFUL`.
+    """
+    s = unpin(block)
+    settings, n = s.settings[0], len(s.step)
+    n_bounds, damping = n + len(s.rows) + settings["n_pairs"], damping * settings["damping"]
+    for j in range(n):
+        s.step[j] = min(max(0.0, s.joints[j]["low"]), s.joints[j]["high"])
+    for level in range(settings["n_levels"]):
+        heaviest, last = _bound_rows(s, level), level == settings["n_levels"] - 1
+        factors = (prior, pull) if last else (min(prior, _EXACT * heaviest), 0.0)
+        leading = _LEADING * heaviest
+        matters = _measure_damping(s, level, leading, damping, factors[0])
+        _infer(block, level, leading, factors, max(share, 0.0))
+        if share == CAREFUL and matters:
+            _bound_joints(s, False)
+            minimize(s.program, s.belief, s.belief.aims[_LEADERS], n_bounds, s.trial)
+            doubt = _doubt(s, level, leading)
+            if doubt > 0:
+                _infer(block, level, leading, factors, doubt)
+        _bound_joints(s, True)
+        if minimize(s.program, s.belief, s.belief.aims[_ALL], n_bounds, s.trial):
+            for j in range(n):
+                s.step[j] = s.trial[j]
+
+
+@kernel
+def _infer(
+    block: Any, level: int, leading: float, factors: tuple[float, float], share: float
+) -> None:
+    """Make the belief of one level, from the metric, the potential, damping and its rows."""
+    s = unpin(block)
+    b, (prior, pull) = s.belief, factors
+    for i in range(len(s.step)):
+        line, metric = b.factor[i], s.metric[i]
+        for j in range(i):
+            line[j] = prior * metric[j]
+        line[i] = max(prior * metric[i], share * s.stiffness[0, i] + s.stiffness[1, i])
+        b.aims[_ALL, i] = b.aims[_LEADERS, i] = 0.0
+    if len(s.potential) and pull > 0:
+        accumulate(s.potential, s.q, pull, s.bases, b.aims[_ALL], b.factor)
+        for i in range(len(s.step)):
+            b.aims[_ALL, i] *= -1.0
+    for r in range(len(s.rows)):
+        row, j = s.rows[r], s.rows[r]["start"]
+        if _is_target(row, level) and row["stop"] == j + 1:
+            slope, (first, second) = s.jacobian[r, j], _wanted(s, r, leading)
+            b.factor[j, j] += s.weights[r] * slope * slope
+            b.aims[_ALL, j] += s.weights[r] * slope * first
+            b.aims[_LEADERS, j] += s.weights[r] * slope * second
+    begin(b)
+    for r in range(len(s.rows)):
+        row = s.rows[r]
+        if _is_target(row, level) and row["stop"] > row["start"] + 1:
+            first, second = _wanted(s, r, leading)
+            condition(b, s.jacobian[r], row["stop"], s.weights[r], first, second)
+
+
+@inlined
+def _is_target(row: Any, level: int) -> bool:
+    return row["level"] == level and row["low"] == row["high"]
+
+
+@inlined
+def _wanted(s: Solver, r: int, leading: float) -> tuple[float, float]:
+    change = s.rows[r]["low"] - s.error[r]
+    return change, change if s.weights[r] >= leading else 0.0
+
+
+@inlined
+def _bound_joints(s: Solver, every_limit: bool) -> None:
+    for j in range(len(s.joints)):
+        joint, bound = s.joints[j], s.program.bounds[j]
+        bound["low"] = joint["low"] if every_limit else min(joint["floor"], joint["low"])
+        bound["high"] = joint["high"] if every_limit else max(joint["ceiling"], joint["high"])
+
+
+@inlined
+def _bound_rows(s: Solver, level: int) -> float:
+    """Bound this level's ranges, and hold what earlier ones reached. Return its largest weight."""
+    n, heaviest = len(s.step), 0.0
+    for r in range(len(s.rows)):
+        row, bound = s.rows[r], s.program.bounds[n + r]
+        low, high, give = row["low"] - s.error[r], row["high"] - s.error[r], 0.0
+        if row["level"] == level:
+            heaviest = max(heaviest, s.weights[r])
+        if row["level"] < level:
+            reached = dot(s.jacobian[r], s.step, n)
+            low, high = (
+                (min(low, reached), max(high, reached)) if low < high else (reached, reached)
+            )
+        elif row["level"] == level and low < high:
+            give = 1 / math.sqrt(s.weights[r])
+        else:
+            low, high = -math.inf, math.inf
+        bound["low"], bound["high"], bound["give"] = low, high, give
+    for k in range(s.settings[0]["n_pairs"]):
+        i = n + len(s.rows) + k
+        low, give = -s.approach[k], _FIRMNESS / math.sqrt(max(heaviest, 1.0))
+        if level:
+            low, give = min(low, dot(s.program.normals[i], s.step, n)), 0.0
+        bound = s.program.bounds[i]
+        bound["low"], bound["high"], bound["give"] = low, math.inf, give
+    return heaviest
+
+
+@inlined
+def _measure_damping(s: Solver, level: int, leading: float, damping: float, prior: float) -> bool:
+    """Fill `stiffness`, and return whether that of the leading rows exceeds the prior's."""
+    n, matters = len(s.step), False
+    for j in range(n):
+        s.stiffness[0, j] = s.stiffness[1, j] = 0.0
+    for r in range(len(s.rows)):
+        row = s.rows[r]
+        if row["level"] == level:
+            leads = _is_target(row, level) and s.weights[r] >= leading
+            force = damping * s.weights[r] * _to_remove(s, r, level)
+            out, bend = s.stiffness[0 if leads else 1, row["start"] :], s.bend[r, row["start"] :]
+            for j in range(row["stop"] - row["start"]):
+                out[j] += force * bend[j]
+    for j in range(n):
+        matters |= s.stiffness[0, j] > prior * s.metric[j, j]
+    return matters
+
+
+@inlined
+def _to_remove(s: Solver, r: int, level: int) -> float:
+    """Return the size of a row's error, or of what the earlier levels' step makes it if larger."""
+    moved = dot(s.jacobian[r], s.step, len(s.step)) if level else 0.0
+    return max(abs(excess(s.rows[r], s.error[r])), abs(excess(s.rows[r], s.error[r] + moved)))
+
+
+@inlined
+def _doubt(s: Solver, level: int, leading: float) -> float:
+    """Return from 0 to 1 how badly the `trial` step may leave the leading rows' error standing."""
+    before = after = 0.0
+    for r in range(len(s.rows)):
+        row = s.rows[r]
+        if _is_target(row, level) and s.weights[r] >= leading:
+            left, curved = s.error[r] - row["low"], 0.0
+            slope, bend = s.jacobian[r], s.bend[r]
+            for j in range(row["stop"]):
+                left += slope[j] * s.trial[j]
+                curved += bend[j] * s.trial[j] * s.trial[j]
+            before += s.weights[r] * _to_remove(s, r, level) ** 2
+            after += s.weights[r] * (abs(left) + 0.5 * curved) ** 2
+    return min(max((math.sqrt(after / before) - _TRUSTED) / (1 - _TRUSTED), 0.0), 1.0)

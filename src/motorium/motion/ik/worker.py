@@ -1,0 +1,61 @@
+"""One thread's solver, and the rows that Python fills for it."""
+
+from typing import Any
+
+import numpy as np
+
+from motorium.core.arrays import Array
+from motorium.dynamics.pinned import Pinned
+from motorium.motion.collision.scene import Scene
+from motorium.motion.ik.avoidance import Avoidance
+from motorium.motion.ik.search import BAD_START, WAITING, Search, search
+from motorium.motion.ik.solver import Solver
+from motorium.motion.tasks.stack import Stack
+
+_AGAINST = 1.5  # a pair within this many margins is named as being in the way
+
+
+class Worker:
+    """A solver with its search.
+
+    Attributes:
+        pauses: whether kernels need `fill` at each posture.
+    """
+
+    def __init__(
+        self, stack: Stack, solver: Solver, progress: Search, scene: Scene | None, margin: float
+    ) -> None:
+        self.robot, self.solver, self.progress = stack.robot, Pinned(solver), Pinned(progress)
+        self.avoidance = (
+            None if scene is None else Avoidance(self.robot, scene, self.solver, margin)
+        )
+        self._external = [
+            (task, solver.error[at], solver.jacobian[at]) for task, at in stack.external
+        ]
+        self._margin, self.pauses = margin, bool(self._external) or scene is not None
+
+    def fill(self, q: Array, time: float, dt: float | None = None) -> None:
+        """Evaluate the NumPy tasks and the scene at `q`."""
+        for task, error, jacobian in self._external:
+            task.fill(self.robot, q, error, jacobian)
+        if self.avoidance:
+            self.avoidance.fill(q, time, dt)
+
+    def solve(self, starts: Array, values: Array, out: Array, time: float) -> bool:
+        """Run `search` to its end; return False if a start is no posture."""
+        arguments = self.solver.block, self.progress.block, starts, values, out
+        answer = search(*arguments, int(self.pauses))
+        while answer == WAITING:
+            self.fill(self.solver.value.q, time)
+            answer = search(*arguments, 2)
+        return answer != BAD_START
+
+    def contacts(self, table: Array, time: float) -> Any:
+        """Return for each row of `search`'s output that failed what the robot is up against."""
+        if not self.avoidance:
+            return None
+        collider, nq = self.avoidance.collider, self.robot.nq
+        return [
+            [] if row[nq] else collider.contacts(np.array(row[:nq]), _AGAINST * self._margin, time)
+            for row in table
+        ]

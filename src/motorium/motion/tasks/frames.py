@@ -1,0 +1,223 @@
+"""Tasks on where a frame is, and which way it points."""
+
+import math
+import re
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from motorium.core.arrays import Array, as_finite, as_floats
+from motorium.core.errors import MotoriumError
+from motorium.core.jit import kernel
+from motorium.motion.tasks.layout import ALIGN, LOOK_AT, POSE
+from motorium.motion.tasks.task import Block, Task
+from motorium.robot.packed import SLIDE, Frame, ancestors
+from motorium.robot.poses import as_pose
+from motorium.robot.robot import Robot
+from motorium.robot.spatial import cross, dot, get_vector, subtract
+
+AXES = ("x", "y", "z", "rx", "ry", "rz")
+
+_WORLD = Frame(0, np.eye(4, 3).ravel())
+_IDENTITY = np.eye(4)
+_ANGLE_BEND = 0.5  # an angle's second derivative by two joints is half their axes' cross product
+
+
+class FrameTask(Task):
+    """A task on `frame`, whose target is given in the frame `relative_to` or else the world."""
+
+    def __init__(
+        self, frame: str, target: ArrayLike, sigma: ArrayLike, relative_to: str | None, **more: Any
+    ) -> None:
+        self.frame, self.relative_to = frame, relative_to
+        super().__init__(sigma, **more)
+        self.target = target
+
+    def _describe(self) -> str:
+        return f"{type(self).__name__} of {self.frame}"
+
+    def _block(self, robot: Robot, kind: int, is_length: Array) -> Block:
+        """Return the block for rows that are each a length or an angle."""
+        frame = robot.frame(self.frame)
+        reference = _WORLD if self.relative_to is None else robot.frame(self.relative_to)
+        block = Block.blank(kind, len(is_length), robot.nv)
+        block.task["body"], block.task["offset"] = frame
+        block.task["reference"], block.task["reference_offset"] = reference
+        columns, levers = _levers(robot, frame, reference)
+        block.rows["start"] = min(columns, default=0)
+        block.rows["stop"] = max(columns, default=-1) + 1
+        block.rows["joined"][:-1] = is_length[1:] == is_length[:-1]
+        block.bend[:, columns] = np.where(is_length[:, None], levers, _ANGLE_BEND)
+        return block
+
+
+class Pose(FrameTask):
+    """Puts a frame at a 4x4 pose. It is required unless told otherwise.
+
+    The error is the offset [m] and then the rotation vector [rad] from the target to the frame.
+
+    Args:
+        sigma: one number, (metres, radians), or one for each of `axes`.
+        axes: which of "x y z rx ry rz" count.
+        local: takes them as the target's own axes, not those in which the target is given.
+    """
+
+    required_by_default = True
+    all_axes = AXES
+
+    def __init__(
+        self,
+        frame: str,
+        target: ArrayLike,
+        sigma: ArrayLike = 1e-4,
+        *,
+        axes: Any = None,
+        relative_to: str | None = None,
+        local: bool = False,
+        **options: Any,
+    ) -> None:
+        self.axes, self.local = parse_axes(axes, self.all_axes), bool(local)
+        self._is_length = np.array([AXES.index(axis) < 3 for axis in self.axes])
+        super().__init__(frame, target, sigma, relative_to, **options)
+
+    def encode(self, target: Any) -> tuple[Array, Array]:
+        if type(target) is np.ndarray and target.shape == (4, 4) and target.dtype == np.float64:
+            pose = target.copy()
+            if _is_exact_pose(pose):
+                return pose, pose
+        pose = as_pose(f"the target of {self.name}", target)
+        return pose, pose
+
+    def pack(self, robot: Robot) -> Block:
+        block = self._block(robot, POSE, self._is_length)
+        block.task["local"], block.rows["axis"] = self.local, list(map(AXES.index, self.axes))
+        return block
+
+    def describe_error(self, error: Array) -> str:
+        parts = {"m": error[self._is_length], "rad": error[~self._is_length]}
+        return " and ".join(
+            f"{np.linalg.norm(x):.3g} {unit}" for unit, x in parts.items() if len(x)
+        )
+
+    def _sigma_by_row(self, sigma: Array) -> Array:
+        if sigma.shape == (2,) and self.all_axes == AXES:
+            return np.where(self._is_length, *sigma)
+        return sigma
+
+
+class Position(Pose):
+    """Puts a frame's origin at a point (3,) [m], or at the origin of a 4x4 pose."""
+
+    all_axes = AXES[:3]
+
+    def encode(self, target: Any) -> tuple[Array, Array]:
+        point = as_floats(f"the target of {self.name}", target)
+        if point.shape == (4, 4):
+            return super().encode(point)
+        if point.shape != (3,) or not math.isfinite(point.dot(point)):
+            as_finite(f"the target of {self.name}", point, (3,))
+        pose = _IDENTITY.copy()
+        pose[:3, 3] = point
+        return pose[:3, 3], pose
+
+
+class Orientation(Pose):
+    """Turns a frame to a 3x3 rotation, or to that of a 4x4 pose."""
+
+    all_axes = AXES[3:]
+
+    def encode(self, target: Any) -> tuple[Array, Array]:
+        rotation = as_floats(f"the target of {self.name}", target)
+        if rotation.shape != (3, 3):
+            return super().encode(rotation)
+        pose = _IDENTITY.copy()
+        pose[:3, :3] = rotation
+        pose = super().encode(pose)[1]
+        return pose[:3, :3], pose
+
+
+class LookAt(FrameTask):
+    """Points an `axis` (3,) of a frame at a point (3,) [m]. The error is an angle in two parts."""
+
+    kind = LOOK_AT
+
+    def __init__(
+        self,
+        frame: str,
+        target: ArrayLike,
+        sigma: ArrayLike = 1e-3,
+        *,
+        axis: ArrayLike = (0.0, 0.0, 1.0),
+        relative_to: str | None = None,
+        **options: Any,
+    ) -> None:
+        self.axis = _unit("axis", axis)
+        super().__init__(frame, target, sigma, relative_to, **options)
+
+    def encode(self, target: Any) -> tuple[Array, Array]:
+        point = as_finite(f"the target of {self.name}", target, (3,)).copy()
+        return point, point
+
+    def pack(self, robot: Robot) -> Block:
+        block = self._block(robot, self.kind, np.zeros(2, bool))
+        x = _unit("axis", np.cross(np.eye(3)[np.argmin(np.abs(self.axis))], self.axis))
+        axes = block.task["offset"][0, :9].reshape(3, 3)
+        axes[:] = np.array([x, np.cross(self.axis, x), self.axis]) @ axes
+        return block
+
+    def describe_error(self, error: Array) -> str:
+        return f"{super().describe_error(error)} rad"
+
+
+class Align(LookAt):
+    """Keeps an `axis` (3,) of a frame along a direction (3,), leaving it free to spin about it."""
+
+    kind = ALIGN
+
+    def encode(self, target: Any) -> tuple[Array, Array]:
+        direction = _unit(f"the target of {self.name}", target)
+        return direction, direction
+
+
+def parse_axes(axes: Any, choices: tuple[str, ...]) -> tuple[str, ...]:
+    """Return the axes named in a string such as "x y rz", or in a list, in the usual order."""
+    if axes is None:
+        return choices
+    text = " ".join(map(str, axes)) if isinstance(axes, list | tuple) else str(axes)
+    names = set(re.findall(r"r?[^\s,]", text.lower()))
+    if not names or not names <= set(choices):
+        raise MotoriumError(f"axes is {axes!r}; name one or more of {' '.join(choices)}")
+    return tuple(axis for axis in choices if axis in names)
+
+
+def _unit(name: str, vector: ArrayLike) -> Array:
+    vector = as_finite(name, vector, (3,))
+    if not vector.dot(vector) > 0:
+        raise MotoriumError(f"{name} is zero, which is no direction")
+    return vector / np.linalg.norm(vector)
+
+
+def _levers(robot: Robot, frame: Frame, reference: Frame) -> tuple[list[int], list[float]]:
+    """Return the columns that move one frame against another, and how far each can be from it."""
+    bodies = robot.packed
+    out, back = (ancestors(bodies, end.row) for end in (frame, reference))
+    reach, levers = float(np.linalg.norm(frame.offset[9:])), dict[int, float]()
+    outward, inward = ([i for i in a if i not in b] for a, b in ((out, back), (back, out)))
+    for i in outward[::-1] + inward:
+        length = float(np.linalg.norm(bodies["placement"][i, 9:12]))
+        column = int(bodies["column"][i])
+        reach += length * (i in inward)
+        levers[column] = max(levers.get(column, 0.0), reach * (bodies["kind"][i] != SLIDE))
+        reach += length * (i in outward)
+    return list(levers), list(levers.values())
+
+
+@kernel
+def _is_exact_pose(pose: Array) -> bool:
+    """Return whether `as_pose` would accept a matrix as it is, at a hundredth of the cost."""
+    x, y, z = get_vector(pose[0], 0), get_vector(pose[1], 0), get_vector(pose[2], 0)
+    skew, last = subtract(cross(x, y), z), get_vector(pose[3], 0)
+    flaw = (dot(x, x) - 1) ** 2 + (dot(y, y) - 1) ** 2 + dot(x, y) ** 2 + dot(skew, skew)
+    flaw += dot(last, last) + (pose[3, 3] - 1) ** 2
+    return flaw < 1e-20 and math.isfinite(pose[0, 3] + pose[1, 3] + pose[2, 3])

@@ -1,0 +1,96 @@
+"""Tasks on the joints themselves."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from motorium.core.arrays import Array, as_finite
+from motorium.core.errors import MotoriumError, listing, unknown_name
+from motorium.motion.tasks.layout import COUPLING, POSTURE
+from motorium.motion.tasks.task import Block, Task
+from motorium.robot.packed import BASE_NV
+from motorium.robot.robot import Robot
+
+
+class Posture(Task):
+    """Draws joints to a target [rad or m]: one value for each, or a dict of some by name.
+
+    On a floating base, a target of `nq` values also draws the base, and has `nv` rows.
+    """
+
+    def __init__(self, target: Any, sigma: ArrayLike = 1.0, **options: Any) -> None:
+        super().__init__(sigma, **options)
+        self.joints = tuple(target) if isinstance(target, Mapping) else None
+        self.target = target
+
+    def encode(self, target: Any) -> tuple[Array, Array]:
+        if isinstance(target, Mapping):
+            if set(target) != set(self.joints or ()):
+                raise MotoriumError(f"a new target for {self.name} must name the same joints")
+            target = [target[name] for name in self.joints or ()]
+        values = as_finite(f"the target of {self.name}", target, (len(self.values) or None,))
+        if not len(values):
+            raise MotoriumError(f"the target of {self.name} is empty")
+        return (values := values.copy()), values
+
+    def pack(self, robot: Robot) -> Block:
+        with_base = robot.floating_base and self.joints is None and len(self.values) == robot.nq
+        columns = np.arange(robot.nv) if with_base else _columns(robot, self.joints)
+        if len(self.values) != len(columns) + with_base:
+            raise MotoriumError(
+                f"the target of {self.name} has {len(self.values)} values, expected one for each "
+                f"of {listing(robot.joint_names)}"
+            )
+        block = Block.blank(POSTURE, len(columns), robot.nv)
+        rows = block.rows
+        rows["start"], rows["stop"], rows["axis"] = columns, columns + 1, np.arange(len(columns))
+        if with_base:
+            robot.difference(self.values, self.values)  # checks the quaternion
+            rows["start"][3:BASE_NV], rows["stop"][3:BASE_NV] = 3, BASE_NV
+            rows["axis"][BASE_NV:] += 1
+        return block
+
+    def describe_error(self, error: Array) -> str:
+        return f"up to {np.abs(error).max():.3g}"
+
+
+class Coupling(Task):
+    """Holds a weighted sum of joints at a target: `{"left": 1, "right": -1}` keeps two equal."""
+
+    def __init__(
+        self,
+        coefficients: Mapping[str, float],
+        target: float = 0.0,
+        sigma: ArrayLike = 1e-4,
+        **options: Any,
+    ) -> None:
+        if not isinstance(coefficients, Mapping) or not coefficients:
+            raise MotoriumError("coefficients must be a dict of numbers by joint name")
+        self.joints = tuple(coefficients)
+        self.coefficients = as_finite("coefficients", list(coefficients.values()), (None,))
+        super().__init__(sigma, **options)
+        self.target = target
+
+    def encode(self, target: Any) -> tuple[Array, Array]:
+        total = as_finite(f"the target of {self.name}", target, ()).copy()
+        return total, total.reshape(1)
+
+    def pack(self, robot: Robot) -> Block:
+        block, columns = Block.blank(COUPLING, 1, robot.nv), _columns(robot, self.joints)
+        block.rows["start"], block.rows["stop"] = columns.min(), columns.max() + 1
+        block.constants = np.bincount(columns, self.coefficients, robot.nv)
+        return block
+
+    def _describe(self) -> str:
+        return f"Coupling of {listing(self.joints)}"
+
+
+def _columns(robot: Robot, joints: Iterable[str] | None) -> Any:
+    """Return the columns of dq that the joints have; None stands for all."""
+    names = robot.joint_names
+    for name in joints or ():
+        if name not in names:
+            raise unknown_name("independent joint", name, names)
+    return np.array([names.index(name) for name in joints or names], int) + robot.nv - len(names)

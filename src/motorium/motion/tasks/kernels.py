@@ -1,0 +1,258 @@
+"""The errors and Jacobians of the built-in tasks, on the records of `layout`."""
+
+import math
+
+from motorium.core.arrays import Array
+from motorium.core.jit import inlined, kernel, parallel_kernel
+from motorium.motion.tasks.layout import COUPLING, EXTERNAL, LOOK_AT, MASS, POSE, POSTURE, Records
+from motorium.robot.kinematics import frame_pose, locate, place
+from motorium.robot.packed import AXIS, COMPOSITE, WORLD, Bodies
+from motorium.robot.spatial import (
+    IDENTITY,
+    ZERO,
+    Pose,
+    Spatial,
+    Vector,
+    add,
+    compose,
+    cross,
+    dot,
+    get_pose,
+    get_spatial,
+    get_vector,
+    power,
+    put_vector,
+    quaternion_pose,
+    rotate,
+    scale,
+    subtract,
+    transform,
+    unrotate,
+)
+
+_TINY = 1e-9  # a sine or a length below which a direction is lost in rounding
+
+
+@kernel
+def evaluate(
+    bodies: Bodies,
+    tasks: Records,
+    rows: Records,
+    values: Array,
+    weights: Array,
+    q: Array,
+    work: Array,
+    error: Array,
+    jacobian: Array,
+) -> None:
+    """Write the `error` (n_rows,) and `jacobian` (n_rows, nv) at one posture.
+
+    `jacobian` must have started as zeros. Rows of external tasks, and of tasks whose first weight
+    is zero, are left alone. `work` is left as after `locate`.
+    """
+    place(bodies, q, work)
+    locate(bodies, work)
+    for i in range(len(tasks)):
+        task = tasks[i]
+        kind, first, last = task["kind"], task["first"], task["first"] + task["size"]
+        if kind == EXTERNAL or weights[first] == 0.0:
+            continue
+        own, target = rows[first:last], values[task["at"] :]
+        out, lines = error[first:last], jacobian[first:last]
+        if kind == POSTURE:
+            _posture(own, target, q, out, lines)
+        elif kind == COUPLING:
+            _coupling(target, q, out, lines[0])
+        else:
+            for r in range(len(lines)):
+                line = lines[r]
+                for j in range(len(line)):
+                    line[j] = 0.0
+            if kind == POSE:
+                _pose(bodies, task, own, target, work, out, lines)
+            elif kind == MASS:
+                _mass(bodies, target, work, out, lines)
+            else:
+                _aim(bodies, task, target, work, out, lines)
+
+
+@parallel_kernel
+def evaluate_steps(
+    bodies: Bodies,
+    tasks: Records,
+    rows: Records,
+    values: Array,
+    weights: Array,
+    q: Array,
+    work: Array,
+    error: Array,
+    jacobian: Array,
+) -> None:
+    """Do `evaluate` for each step; `values`, `weights`, `q` and the outputs have a line each."""
+    for t in range(len(q)):
+        evaluate(bodies, tasks, rows, values[t], weights[t], q[t], work, error[t], jacobian[t])
+
+
+@inlined
+def excess(row: Records, error: float) -> float:
+    """Return the part of a row's error that costs something."""
+    return error - min(max(error, row["low"]), row["high"])
+
+
+@kernel
+def _pose(
+    bodies: Bodies,
+    task: Records,
+    rows: Records,
+    target: Array,
+    work: Array,
+    error: Array,
+    lines: Array,
+) -> None:
+    actual = frame_pose(work, task["body"], task["offset"])
+    reference = frame_pose(work, task["reference"], task["reference_offset"])
+    wanted = compose(
+        reference,
+        (_column(target, 0), _column(target, 1), _column(target, 2), _column(target, 3)),
+    )
+    axes = wanted if task["local"] else reference
+    shift, turn = subtract(actual[3], wanted[3]), rotate(wanted, _turn_between(wanted, actual))
+    bend = _log_bend(turn)
+    for r in range(len(rows)):
+        axis = rows[r]["axis"]
+        direction = _pick(axes, axis % 3)
+        if axis < 3:
+            error[r], wrench = dot(direction, shift), (direction, cross(actual[3], direction))
+        else:
+            error[r], wrench = dot(direction, turn), (ZERO, _log_gradient(turn, bend, direction))
+        _add_power(bodies, work, task, wrench, lines[r])
+
+
+@kernel
+def _aim(
+    bodies: Bodies, task: Records, target: Array, work: Array, error: Array, lines: Array
+) -> None:
+    """The angle from the frame's z axis to where it should point, split along its x and y."""
+    actual = frame_pose(work, task["body"], task["offset"])
+    reference = frame_pose(work, task["reference"], task["reference_offset"])
+    point, at_point = transform(reference, get_vector(target, 0)), task["kind"] == LOOK_AT
+    wanted = subtract(point, actual[3] if at_point else reference[3])
+    x, y, z = unrotate(actual, wanted)
+    aside = math.sqrt(x * x + y * y)
+    x, y = (x / aside, y / aside) if aside > _TINY else (1.0, 0.0)
+    angle, square = math.atan2(aside, z), max(aside * aside + z * z, _TINY)
+    outward = scale((z * x, z * y, -aside), 1 / square)
+    around = scale((-y, x, 0.0), angle / aside if aside > _TINY else 1 / math.sqrt(square))
+    for r in range(2):
+        along, across = (x, -y) if r == 0 else (y, x)
+        force = rotate(actual, add(scale(outward, along), scale(around, across)))
+        wrench = (force, cross(point, force)) if at_point else (ZERO, cross(wanted, force))
+        error[r] = -angle * along
+        _add_power(bodies, work, task, wrench, lines[r])
+
+
+@kernel
+def _posture(rows: Records, target: Array, q: Array, error: Array, lines: Array) -> None:
+    shift = len(q) - lines.shape[1]
+    for r in range(len(rows)):
+        row = rows[r]
+        column = row["start"]
+        if row["stop"] == column + 1:
+            error[r] = q[column + shift * (column > 2)] - target[row["axis"]]
+            lines[r, column] = 1.0
+        else:  # an axis of a floating base's rotation
+            wanted = quaternion_pose((target[3], get_vector(target, 4)))
+            turn = _turn_between(wanted, quaternion_pose((q[3], get_vector(q, 4))))
+            direction = _pick(IDENTITY, r - 3)
+            error[r] = dot(direction, turn)
+            put_vector(lines[r], 3, _log_gradient(scale(turn, -1.0), _log_bend(turn), direction))
+
+
+@kernel
+def _coupling(values: Array, q: Array, error: Array, line: Array) -> None:
+    error[0], joints = -values[0], q[len(q) - len(line) :]
+    for j in range(len(line)):
+        line[j] = values[1 + j]
+        error[0] += line[j] * joints[j]
+
+
+@kernel
+def _mass(bodies: Bodies, planes: Array, work: Array, error: Array, lines: Array) -> None:
+    """Sum mass and first moment from the leaves inward; each joint moves all that it carries."""
+    total = 0.0
+    for i in range(len(bodies)):
+        parameters, pose = bodies[i]["parameters"], get_pose(work[i], WORLD)
+        moment = add(rotate(pose, get_vector(parameters, 1)), scale(pose[3], parameters[0]))
+        work[i, COMPOSITE] = parameters[0]
+        put_vector(work[i], COMPOSITE + 1, moment)
+        total += parameters[0]
+    for i in range(len(bodies) - 1, 0, -1):
+        (linear, angular), carried = get_spatial(work[i], AXIS), work[i, COMPOSITE:]
+        momentum = add(scale(linear, carried[0]), cross(angular, get_vector(carried, 1)))
+        for r in range(len(error)):
+            lines[r, bodies[i]["column"]] += dot(get_vector(planes, 4 * r), momentum) / total
+        for k in range(4):
+            work[bodies[i]["parent"], COMPOSITE + k] += carried[k]
+    centre = scale(get_vector(work[0], COMPOSITE + 1), 1 / total)
+    for r in range(len(error)):
+        error[r] = dot(get_vector(planes, 4 * r), centre) - planes[4 * r + 3]
+
+
+@inlined
+def _add_power(bodies: Bodies, work: Array, task: Records, wrench: Spatial, line: Array) -> None:
+    """Add to `line` what each joint does against a wrench between a task's two frames."""
+    body, reference = task["body"], task["reference"]
+    while body != reference:
+        outer = max(body, reference)
+        work_rate = power(get_spatial(work[outer], AXIS), wrench)
+        if outer == body:
+            line[bodies[outer]["column"]] += work_rate
+            body = bodies[outer]["parent"]
+        else:
+            line[bodies[outer]["column"]] -= work_rate
+            reference = bodies[outer]["parent"]
+
+
+@inlined
+def _column(matrix: Array, j: int) -> Vector:
+    return matrix[j], matrix[4 + j], matrix[8 + j]
+
+
+@inlined
+def _pick(pose: Pose, axis: int) -> Vector:
+    return pose[0] if axis == 0 else pose[1] if axis == 1 else pose[2]
+
+
+@kernel
+def _turn_between(start: Pose, end: Pose) -> Vector:
+    """Return the rotation vector from one pose to another, in the axes of either."""
+    x, y, z = unrotate(start, end[0]), unrotate(start, end[1]), unrotate(start, end[2])
+    trace = x[0] + y[1] + z[2]
+    # A multiple of the quaternion, from its largest entry: exact at half a turn too.
+    if trace >= max(x[0], y[1], z[2]):
+        w, vector = 1 + trace, (y[2] - z[1], z[0] - x[2], x[1] - y[0])
+    elif x[0] >= max(y[1], z[2]):
+        w, vector = y[2] - z[1], (1 + 2 * x[0] - trace, x[1] + y[0], x[2] + z[0])
+    elif y[1] >= z[2]:
+        w, vector = z[0] - x[2], (x[1] + y[0], 1 + 2 * y[1] - trace, y[2] + z[1])
+    else:
+        w, vector = x[1] - y[0], (x[2] + z[0], y[2] + z[1], 1 + 2 * z[2] - trace)
+    sine = math.sqrt(dot(vector, vector))
+    return scale(vector, 2 * math.atan(sine / w) / sine if sine > 0 else 0.0)
+
+
+@inlined
+def _log_bend(turn: Vector) -> float:
+    """Return the coefficient of the second-order term in `_log_gradient`."""
+    square = dot(turn, turn)
+    if square < 1e-2:
+        return 1 / 12 + square / 720 + square * square / 30240
+    half = math.sqrt(square) / 2
+    return (1 - half / math.tan(half)) / square
+
+
+@inlined
+def _log_gradient(turn: Vector, bend: float, direction: Vector) -> Vector:
+    """Return the derivative of a rotation vector, along `direction`, by angular velocity."""
+    swept = cross(turn, direction)
+    return add(add(direction, scale(swept, 0.5)), scale(cross(turn, swept), bend))
