@@ -40,6 +40,8 @@ if TYPE_CHECKING:
     from motorium.sim.plant import Plant as Plant
     from motorium.sim.record import record as record
     from motorium.sim.sinusoids import Sinusoids as Sinusoids
+    from motorium.workflows.export import export as export
+    from motorium.workflows.inspection import inspect_log as inspect_log
     from motorium.workflows.loading import load as load
 
 # Each name is imported on first use, so that the command line starts quickly.
@@ -80,6 +82,8 @@ _HOMES = {
     "Plant": "sim.plant",
     "record": "sim.record",
     "Sinusoids": "sim.sinusoids",
+    "export": "workflows.export",
+    "inspect_log": "workflows.inspection",
     "load": "workflows.loading",
 }
 __all__ = list(_HOMES)
