@@ -33,7 +33,7 @@ def test_the_demo_beats_the_robot_file_and_leaves_files_that_commands_accept():
 def test_fit_saves_what_the_library_fits(robot):
     result = motorium("fit", "run.csv", *robot, "-o", "new.npz", "--json", "--report", "r.html")
     assert result.json["joints"] == ["joint1", "joint2", "joint3"]
-    assert "Reading run.csv" in result.err
+    assert "Reading log 1 of 1" in result.err
     expected = mt.fit_dynamics(recording(), robot=mt.Robot.load(URDF) if robot else None)
     assert_allclose(mt.load("new.npz").predict(recording()), expected.predict(recording()))
 

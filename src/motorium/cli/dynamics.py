@@ -58,6 +58,8 @@ def fit(
     robot: options.Robot = None,
     layout: options.Layout = None,
     seed: options.Seed = 0,
+    jobs: options.Jobs = 1,
+    scheduler: options.Scheduler = None,
     report: options.Report = None,
     as_json: options.Json = False,
 ) -> None:
@@ -66,7 +68,9 @@ def fit(
     from motorium.workflows.fitting import fit_files
 
     run(
-        lambda: fit_files(logs, output, robot=robot, layout=layout, seed=seed),
+        lambda: fit_files(
+            logs, output, robot=robot, layout=layout, seed=seed, jobs=jobs, scheduler=scheduler
+        ),
         reads=[*logs, robot, layout],
         writes=[output],
         report=report,

@@ -27,3 +27,9 @@ Report = Annotated[
 ]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON, and nothing else.")]
 Seed = Annotated[int, Option("--seed", min=0, metavar="N", help="Fixes whatever is random.")]
+Jobs = Annotated[
+    int, Option("--jobs", "-j", min=1, metavar="N", help="Spread the files over this many cores.")
+]
+Scheduler = Annotated[
+    str | None, Option("--scheduler", metavar="ADDRESS", help="Spread them over a Dask cluster.")
+]

@@ -11,7 +11,6 @@ from motorium.dynamics.model import Dynamics
 from motorium.dynamics.windows import N_FOLDS
 from motorium.robot.robot import Robot
 
-_USUAL_DRIVE = drives.OFFSET, drives.ROTOR, drives.VISCOUS, drives.STEPS
 _WORKSPACE_STATES = 100
 
 
@@ -24,7 +23,11 @@ def usual_predictions(fit: Fit) -> tuple[Array, Array]:
     equation, sample, n = fit.model.equation, fit.sample, fit.model.n_joints
     features = batches.average_features(equation, sample.motion)
     n_body_weights = features.bodies.shape[2]
-    usual = np.isin(np.arange(drives.N_FEATURES), _USUAL_DRIVE)
+    # At static poses only the memory shows the direction in which friction acts.
+    coulomb = drives.STEPS if sample.dq.any() else drives.MEMORIES
+    usual = np.isin(
+        range(drives.N_FEATURES), [drives.OFFSET, drives.ROTOR, drives.VISCOUS, coulomb]
+    )
     used = np.r_[np.ones(n_body_weights, dtype=bool), np.tile(usual, n)]
     rows, nominal = np.zeros((n, len(sample), used.sum())), np.empty(sample.tau.shape)
     for joint in range(n):

@@ -7,9 +7,9 @@ weights. The residual and the error band again come from the sample.
 """
 
 import operator
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 
 import numpy as np
 
@@ -17,16 +17,16 @@ from motorium.core.arrays import as_count
 from motorium.core.errors import MotoriumError, listing
 from motorium.core.prediction import Prediction
 from motorium.core.progress import report_step
+from motorium.core.spreading import Spread, held_messages
 from motorium.core.threads import single_threaded
-from motorium.dynamics.admission import admit
+from motorium.dynamics.admission import SetUp, as_logs
 from motorium.dynamics.estimation import Draft
+from motorium.dynamics.evidence import FoldEvidence
 from motorium.dynamics.learning import Experience
 from motorium.dynamics.model import Dynamics
-from motorium.dynamics.prior import normalise_coupling
 from motorium.dynamics.windows import Windows, cut
 from motorium.learn.linear import Gaussian
-from motorium.logs.log import Log
-from motorium.logs.match import names_of
+from motorium.logs.log import Log, LogNote
 from motorium.robot.robot import Robot
 
 SAMPLE_WINDOWS = 6000  # four minutes
@@ -34,13 +34,15 @@ LEAST_WINDOWS = 25  # one second
 LEAST_TRAVEL = 0.02  # rad or m
 _ROUNDS = 3
 
+Source = Log | Callable[[], Log]
+
 
 @dataclass(frozen=True)
 class Fit:
     """A model, with what is needed to judge it.
 
     Attributes:
-        logs: the logs as fitted, repaired and in the model's order.
+        logs: what each log was, in the order given.
         sample: the windows that the model was validated on.
         held_out: (n_windows, N_SAMPLES, n) the torque that a fit without each window's block
             predicts for it.
@@ -48,7 +50,7 @@ class Fit:
     """
 
     model: Dynamics
-    logs: list[Log]
+    logs: list[LogNote]
     sample: Windows
     held_out: Prediction
     prior: Gaussian
@@ -62,47 +64,71 @@ def fit_dynamics(
     With a robot the model is rigid body, drives and as much of a learned residual as helps on
     held-out blocks. Without one, the rigid body's form is learned too; see `dynamics.waves`.
     """
-    return identify(logs, robot=robot, seed=seed).model
+    return identify(as_logs(logs), robot=robot, seed=seed).model
 
 
 @single_threaded
-def identify(logs: Iterable[Log] | Log, *, robot: Robot | None = None, seed: int = 0) -> Fit:
-    """Do as `fit_dynamics`, and keep the held-out predictions."""
+def identify(
+    sources: Sequence[Source], *, robot: Robot | None = None, seed: int = 0, spread: Spread = map
+) -> Fit:
+    """Do as `fit_dynamics`, and keep the held-out predictions.
+
+    Logs that are given as functions are read as they are needed, one to each worker of `spread`.
+    """
     seed = as_count("seed", seed, least=0)
-    report_step("Checking the logs")
-    logs, robot = admit(logs, robot)
-    to_motors = normalise_coupling(logs[0].coupling, logs[0].n_joints)
+    report_step(f"Reading log 1 of {len(sources)}")
+    set_up, log = SetUp.of(_read(sources[0]), robot)
+    sample, notes = _sample(set_up, seed, 0, log), [LogNote.of(log)]
+    del log
+    for part, note in spread(partial(_survey, set_up, seed), list(enumerate(sources))[1:]):
+        sample = Windows.join([sample, part]).sample(SAMPLE_WINDOWS)
+        notes.append(note)
+        report_step(f"Read log {len(notes)} of {len(sources)}")
+    require_motion(sample, notes)
 
-    def each_log(step: str) -> Iterable[Windows]:
-        for index, log in enumerate(logs):
-            report_step(f"{step} {log.name}")
-            yield cut(log, to_motors, index, seed)
-
-    sample = reduce(_merge_samples, (part.sample(SAMPLE_WINDOWS) for part in each_log("Sampling")))
-    require_motion(sample, logs)
     report_step("Fitting bodies and drives")
-    draft = Draft.start(robot, to_motors, sample, seed)
+    draft = Draft.start(set_up.robot, set_up.to_motors, sample, seed)
     for turn in range(_ROUNDS):
         draft = draft.solve(draft.gather(sample)).reweigh(sample, seek_ripple=turn == 1)
-    everything = [sample] if len(sample) < SAMPLE_WINDOWS else each_log("Fitting")
-    draft = draft.solve(reduce(operator.add, map(draft.gather, everything))).make_possible()
+    if len(sample) < SAMPLE_WINDOWS:
+        found = draft.gather(sample)
+    else:
+        report_step("Adding the evidence of every log")
+        found = reduce(
+            operator.add, spread(partial(_gather, set_up, seed, draft), enumerate(sources))
+        )
     report_step("Learning the residual")
-    draft, residual = draft.add_residual(sample, seed)
+    draft, residual = draft.solve(found).make_possible().add_residual(sample, seed)
     report_step("Validating on held-out blocks")
     draft, held_out = draft.calibrate(sample)
 
-    names = names_of(logs[0])
+    names = set_up.joint_names
     experience = Experience(draft.error_memory, np.zeros((2, len(names))))
     examples = Log(None, *sample.middle, sample.tau, joint_names=names, name="examples")
-    model = Dynamics(names, robot, draft.equation, residual, experience, examples)
-    return Fit(model, logs, sample, held_out, draft.prior.belief())
+    model = Dynamics(names, set_up.robot, draft.equation, residual, experience, examples)
+    return Fit(model, notes, sample, held_out, draft.prior.belief())
 
 
-def _merge_samples(first: Windows, second: Windows) -> Windows:
-    return Windows.join([first, second]).sample(SAMPLE_WINDOWS)
+def _read(source: Source) -> Log:
+    return source if isinstance(source, Log) else source()
 
 
-def require_motion(sample: Windows, logs: list[Log]) -> None:
+def _sample(set_up: SetUp, seed: int, index: int, log: Log) -> Windows:
+    return cut(log, set_up.to_motors, index, seed).sample(SAMPLE_WINDOWS)
+
+
+def _survey(set_up: SetUp, seed: int, item: tuple[int, Source]) -> tuple[Windows, LogNote]:
+    log = set_up.admit(_read(item[1]))
+    return _sample(set_up, seed, item[0], log), LogNote.of(log)
+
+
+def _gather(set_up: SetUp, seed: int, draft: Draft, item: tuple[int, Source]) -> FoldEvidence:
+    with held_messages():  # they were shown in the first pass
+        log = set_up.admit(_read(item[1]))
+    return draft.gather(cut(log, set_up.to_motors, item[0], seed))
+
+
+def require_motion(sample: Windows, logs: Sequence[Log | LogNote]) -> None:
     """Raise unless the windows of these logs hold enough motion to fit."""
     names = listing(log.name for log in logs)
     if len(sample) and np.ptp(sample.q, axis=(0, 1)).max() < LEAST_TRAVEL:

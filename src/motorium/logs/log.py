@@ -105,3 +105,17 @@ class Log:
     def __repr__(self) -> str:
         signals = [name for name in ("time", *_SIGNALS) if getattr(self, name) is not None]
         return f"<Log {self.name!r}: {len(self)} rows, {self.n_joints} joints; {listing(signals)}>"
+
+
+@dataclass(frozen=True)
+class LogNote:
+    """What a report says of a log, once its signals have been let go."""
+
+    name: str
+    rows: int
+    findings: tuple[Finding, ...]
+
+    @classmethod
+    def of(cls, log: Log) -> Self:
+        """Return the note on a log."""
+        return cls(log.name, len(log), log.findings)

@@ -1,6 +1,7 @@
 """From log files to a saved model, and from a saved model to predicted torque."""
 
 from collections.abc import Sequence
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -12,13 +13,15 @@ from motorium.core.threads import single_threaded
 from motorium.dynamics.diagnosis import usual_predictions
 from motorium.dynamics.effort_checks import guard
 from motorium.dynamics.fit import Fit, identify
+from motorium.logs.log import LogNote
 from motorium.logs.read import read_log
 from motorium.logs.write import log_columns, write_csv
 from motorium.report import dynamics as sections
 from motorium.report.document import Section, Table, show
 from motorium.robot.robot import Robot
+from motorium.workflows.fleet import readers, workers
 from motorium.workflows.loading import load_dynamics
-from motorium.workflows.outcome import Outcome, log_facts, logs_section
+from motorium.workflows.outcome import Outcome, logs_section
 
 _RIVALS = {"motorium": "motorium", "least_squares": "Least squares", "robot_file": "Robot file"}
 
@@ -30,13 +33,13 @@ def fit_files(
     robot: PathLike | None = None,
     layout: PathLike | None = None,
     seed: int = 0,
+    jobs: int = 1,
+    scheduler: str | None = None,
 ) -> Outcome:
     """Fit a model to log files and save it to `output`."""
-    loaded, logs = None if robot is None else Robot.load(robot), []
-    for path in paths:
-        report_step(f"Reading {path}")
-        logs.append(read_log(path, robot=loaded, layout=layout))
-    fit = identify(logs, robot=loaded, seed=seed)
+    loaded = None if robot is None else Robot.load(robot)
+    with workers(jobs, scheduler) as spread:
+        fit = identify(readers(paths, loaded, layout), robot=loaded, seed=seed, spread=spread)
     outcome = describe_fit(fit, output)
     fit.model.save(output)
     return outcome
@@ -78,7 +81,7 @@ def describe_fit(fit: Fit, saved_as: PathLike) -> Outcome:
         "coverage": coverage,
         "residual_kept": model.equation.trust,
         "unexcited": advice,
-        "logs": [log_facts(log) for log in fit.logs],
+        "logs": list(map(asdict, fit.logs)),
     }
 
     def details() -> list[Section]:
@@ -89,8 +92,9 @@ def describe_fit(fit: Fit, saved_as: PathLike) -> Outcome:
             logs_section(fit.logs),
         ]
 
-    method = "Errors are of torque averaged over about 40 ms, while the robot moves."
-    summary = [f"{headline}. {method}", table, f"The model is saved as {saved_as}."]
+    if np.isfinite(sample.duration).any():
+        headline += ". Errors are of torque averaged over about 40 ms, while the robot moves"
+    summary = [f"{headline}.", table, f"The model is saved as {saved_as}."]
     name = "a robot with no file" if model.nominal is None else model.nominal.name
     return Outcome(f"Dynamics of {name}", summary, facts, details)
 
@@ -110,8 +114,8 @@ def predict_file(
     if log.tau is not None:
         log = guard(log, model.robot)
     report_step("Predicting")
-    predicted = model.predict(log)
-    facts: dict[str, Any] = {"output": str(output), "joints": model.joint_names, **log_facts(log)}
+    predicted, note = model.predict(log), LogNote.of(log)
+    facts: dict[str, Any] = {"output": str(output), "joints": model.joint_names, **asdict(note)}
     summary: list[str | Table] = [f"Torque for {len(log)} rows is written to {output}."]
     if log.tau is not None:
         errors, coverage = _rms(predicted.mean - log.tau), predicted.covers(log.tau).mean(axis=0)
@@ -125,7 +129,7 @@ def predict_file(
         x = np.arange(len(log), dtype=float) if log.time is None else log.time - log.time[0]
         label = "pose" if log.time is None else "time [s]"
         figure = sections.torque_figure(model, x, label, log.tau, predicted)
-        return [Section("Torque", [figure]), logs_section([log])]
+        return [Section("Torque", [figure]), logs_section([note])]
 
     return Outcome(f"Predicted torque for {log.name}", summary, facts, details)
 

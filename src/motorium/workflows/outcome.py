@@ -1,11 +1,11 @@
 """What a command hands back, in each of the forms in which a user may want it."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 from motorium.core.files import PathLike
-from motorium.logs.log import Log
+from motorium.logs.log import LogNote
 from motorium.report.document import Section, Table
 
 
@@ -34,15 +34,10 @@ class Outcome:
         write_page(path, self.title, [Section("Summary", self.summary), *self.details()])
 
 
-def log_facts(log: Log) -> dict[str, Any]:
-    """Return a log's name, size and findings."""
-    return {"name": log.name, "rows": len(log), "findings": list(map(asdict, log.findings))}
-
-
-def logs_section(logs: Iterable[Log]) -> Section:
+def logs_section(logs: Iterable[LogNote]) -> Section:
     """Return the table of the logs that a job read, with what was noticed in each."""
     rows = [
-        (log.name, len(log), " ".join(finding.message for finding in log.findings) or "none")
+        (log.name, log.rows, " ".join(finding.message for finding in log.findings) or "none")
         for log in logs
     ]
     return Section("Logs", [Table(("Log", "Rows", "Findings"), rows)])

@@ -1,0 +1,110 @@
+"""Spreading a job's items over the cores of this machine, or over a Dask cluster."""
+
+import logging
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from motorium.core.arrays import as_count
+from motorium.core.errors import MotoriumError
+from motorium.core.files import PathLike
+from motorium.core.spreading import Message, Spread, held_messages
+from motorium.core.threads import single_threaded
+from motorium.logs.log import Log
+from motorium.logs.read import read_log
+from motorium.robot.robot import Robot
+
+_CONNECT_SECONDS = 10
+_AHEAD = 2  # items in flight for each worker's thread; it bounds the memory that results take
+
+
+@contextmanager
+def workers(jobs: int = 1, scheduler: str | None = None) -> Iterator[Spread]:
+    """Yield a `map` that runs on `jobs` processes, or on the Dask cluster at `scheduler`.
+
+    Results and messages come back in order, so they are the same however the work is spread. A
+    cluster's workers need the same motorium, and the files under the same paths.
+    """
+    if as_count("jobs", jobs) > 1 and scheduler is not None:
+        raise MotoriumError("give either jobs or a scheduler, not both")
+    if scheduler is not None:
+        with _connect(scheduler) as client:
+            threads = max(sum(client.nthreads().values()), 1)
+            yield partial(_in_order, partial(client.submit, pure=False), _AHEAD * threads)
+    elif jobs > 1:
+        with _processes(jobs) as pool:
+            yield partial(_in_order, pool.submit, _AHEAD * jobs)
+    else:
+        yield map
+
+
+def readers(
+    paths: Iterable[PathLike], robot: Robot | None, layout: PathLike | None
+) -> list[Callable[[], Log]]:
+    """Return for each log file a function that reads it, in whatever folder a worker runs."""
+    stated = None if layout is None else Path(layout).absolute()
+    return [partial(read_log, Path(path).absolute(), robot=robot, layout=stated) for path in paths]
+
+
+@contextmanager
+def _processes(jobs: int) -> Iterator[Any]:
+    from joblib import cpu_count
+    from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
+
+    pool = ProcessPoolExecutor(min(jobs, cpu_count()))
+    try:
+        yield pool
+    except BrokenProcessPool:
+        raise MotoriumError(
+            "a worker process died, perhaps out of memory; use fewer jobs"
+        ) from None
+    finally:
+        pool.shutdown(kill_workers=True)
+
+
+@contextmanager
+def _connect(scheduler: str) -> Iterator[Any]:
+    try:
+        from distributed import Client, KilledWorker
+    except ImportError:
+        raise MotoriumError('a scheduler needs Dask; install the extra "cluster"') from None
+    try:
+        client = Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
+        client.wait_for_workers(1, timeout=6 * _CONNECT_SECONDS)
+    except (OSError, ValueError) as error:
+        raise MotoriumError(
+            f"no Dask cluster with a worker answers at {scheduler}: {error}"
+        ) from None
+    with client:
+        try:
+            yield client
+        except KilledWorker:
+            raise MotoriumError("one item stopped several workers; they may lack memory") from None
+
+
+def _in_order(
+    submit: Callable[..., Any], ahead: int, function: Callable[[Any], Any], items: Iterable[Any]
+) -> Iterator[Any]:
+    pending: deque[Any] = deque()
+    for item in items:
+        pending.append(submit(partial(_work, function, item)))
+        if len(pending) > ahead:
+            yield _collect(pending.popleft())
+    while pending:
+        yield _collect(pending.popleft())
+
+
+@single_threaded
+def _work(function: Callable[[Any], Any], item: Any) -> tuple[Any, list[Message]]:
+    with held_messages() as messages:
+        return function(item), messages
+
+
+def _collect(future: Any) -> Any:
+    result, messages = future.result()
+    for level, text in messages:
+        logging.getLogger("motorium").log(level, "%s", text)
+    return result

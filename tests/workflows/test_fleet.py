@@ -1,0 +1,82 @@
+import logging
+import os
+import time
+import tracemalloc
+from dataclasses import replace
+from functools import partial
+
+import pytest
+from distributed import LocalCluster
+from numpy.testing import assert_array_equal
+
+import motorium as mt
+from motorium.dynamics import fit
+from motorium.workflows.fitting import fit_files
+from motorium.workflows.fleet import readers, workers
+from tests.simulated import recording, robot
+
+
+@pytest.fixture(scope="module")
+def paths(tmp_path_factory):
+    """Nine logs, more than a fit's sample holds; the last has its velocity reversed."""
+    folder = tmp_path_factory.mktemp("fleet")
+    for k in range(9):
+        log = recording(motion=k % 3)
+        mt.write_log(replace(log, dq=-log.dq) if k == 8 else log, folder / f"run{k}.csv")
+    return sorted(folder.iterdir())
+
+
+@pytest.fixture(scope="module")
+def alone(paths):
+    return fit.identify(readers(paths, robot(), None), robot=robot()).model.predict(recording())
+
+
+def test_processes_give_the_same_model_and_the_same_messages(paths, alone, tmp_path, caplog):
+    with caplog.at_level(logging.WARNING):
+        fit_files(paths, tmp_path / "m", robot=mt.Robot.bundled_path("arm3"), jobs=2)
+    assert_array_equal(mt.load(tmp_path / "m").predict(recording()), alone)
+    assert caplog.text.count("run8.csv: Velocity has the opposite sign") == 1
+
+
+def test_a_cluster_gives_the_same_model_though_a_worker_is_stopped(paths, alone, tmp_path):
+    def stop_once(read):
+        if not (tmp_path / "stopped").exists():
+            (tmp_path / "stopped").touch()
+            os._exit(1)
+        return read()
+
+    sources = readers(paths, robot(), None)
+    sources[4] = partial(stop_once, sources[4])
+    options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": logging.CRITICAL}
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
+        workers(scheduler=cluster.scheduler_address) as spread,
+    ):
+        model = fit.identify(sources, robot=robot(), spread=spread).model
+    assert (tmp_path / "stopped").exists()
+    assert_array_equal(model.predict(recording()), alone)
+
+
+def test_memory_does_not_grow_with_the_number_of_logs(paths, monkeypatch):
+    monkeypatch.setattr(fit, "SAMPLE_WINDOWS", 500)
+
+    def peak(some):
+        tracemalloc.start()
+        fit.identify(readers(some, robot(), None), robot=robot())
+        most = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return most
+
+    assert peak(3 * paths[:8]) < 1.1 * peak(paths[:3])
+
+
+def test_errors_and_deaths_in_a_worker_become_one_message(tmp_path):
+    with pytest.raises(mt.MotoriumError, match=r"missing\.csv"), workers(2) as spread:
+        list(spread(mt.read_log, [tmp_path / "missing.csv"]))
+    with pytest.raises(mt.MotoriumError, match="died"), workers(2) as spread:
+        list(spread(os._exit, [1]))
+
+
+def test_results_keep_their_order():
+    with workers(2) as spread:
+        assert list(spread(lambda x: time.sleep(x) or x, [0.2, 0.0, 0.1])) == [0.2, 0.0, 0.1]
