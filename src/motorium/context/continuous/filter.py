@@ -15,7 +15,7 @@ from motorium.context.continuous.augmented import Augmented
 from motorium.context.continuous.carrier import Carrier
 from motorium.context.continuous.load import Load
 from motorium.context.continuous.tracker import Tracker
-from motorium.core.arrays import Array, as_positive, as_sample
+from motorium.core.arrays import LARGEST_READING, Array, as_floats, as_positive, as_sample
 from motorium.core.errors import MotoriumError, unknown_name
 from motorium.core.jit import compile_for, kernel
 from motorium.dynamics import observer
@@ -24,12 +24,14 @@ from motorium.dynamics.model import Dynamics
 from motorium.dynamics.observer import ABSENT, Track
 from motorium.dynamics.pinned import Pinned, unpin
 from motorium.dynamics.windows import DURATION
+from motorium.learn.linear import dot
 from motorium.logs import causal
 
 METHODS = ("change-point", "random-walk")
 LONGEST_CYCLE = 1.0  # s
 
 _USUAL_DRIFT = 0.05  # of the prior, per square root of a second
+_REFUSED, _UNCHANGED, _RENEWED = range(3)
 
 
 class Scale(NamedTuple):
@@ -132,10 +134,19 @@ class PayloadFilter:
         Each argument is (n_joints,). `dq` is None if the robot reports no velocity, and `tau` is
         the total torque at the joints over the cycle that has just ended.
         """
-        q, tau = as_sample("q", q, self._shape), as_sample("tau", tau, self._shape)
-        dq = ABSENT if dq is None else as_sample("dq", dq, self._shape)
-        if _update(self._state.block, q, dq, tau):
+        q, tau, shape = as_floats("q", q), as_floats("tau", tau), self._shape
+        speed = q if dq is None else as_floats("dq", dq)
+        fits = q.shape == speed.shape == tau.shape == shape
+        outcome = (
+            _update(self._state.block, q, ABSENT if dq is None else speed, tau)
+            if fits
+            else _REFUSED
+        )
+        if outcome == _RENEWED:
             self.load = read_scale(self._state.value.scale, self._augmented.frame)
+        elif outcome == _REFUSED:
+            for name, values in (("q", q), ("dq", speed), ("tau", tau)):
+                as_sample(name, values, shape)
         return self.load
 
     @property
@@ -170,9 +181,12 @@ def _choose_drift(method: str, drift: float | None, c: Carrier) -> float:
 
 
 @kernel
-def _update(block: Any, q: Array, dq: Array, tau: Array) -> bool:
+def _update(block: Any, q: Array, dq: Array, tau: Array) -> int:
+    for values in (q, dq, tau):
+        if not dot(values, values) < LARGEST_READING**2:
+            return _REFUSED
     e, t, track, scale = unpin(block)
     if not observer.take(track, e.to_motors, q, dq, tau):
-        return False
+        return _UNCHANGED
     observer.predict(e, t, track)
-    return weigh_sample(e, t, track, scale)
+    return _RENEWED if weigh_sample(e, t, track, scale) else _UNCHANGED

@@ -19,6 +19,7 @@ from motorium.robot.inertia import N_PARAMETERS, RigidBody, to_pseudo_inertia
 
 _NEGLIGIBLE = 1e-6  # of the largest singular value of the loads, or of a load's own size
 _MUCH = 5.0  # an amplification worth a warning
+_GENEROUS = 1.5  # the prior's width, in that of the references and expected loads together
 _LEAST_SIZE = 0.05  # m
 _N_CANDIDATES = 100
 
@@ -51,7 +52,7 @@ def fit_augmented(
     shares = design.shares()
     unloaded, weights = merge(models, shares[:, 0])
     mixing = shares[:, 1:].T @ weights
-    return Augmented.mixed(unloaded, loads[0].frame, mixing, design.prior(), design.size)
+    return Augmented.mixed(unloaded, loads[0].frame, mixing, design.prior(wanted), design.size)
 
 
 def amplification(loads: Loads, *, expected: Loads | None = None) -> float:
@@ -134,11 +135,13 @@ class _Design:
         """Return (n_references, 11) how much of each makes up A, and each column of B."""
         return self._inverse.T / self._units
 
-    def prior(self) -> Array:
-        """Return `Carrier.prior` for loads that vary only as the references do."""
-        steps = self.rows[:, 1:]
-        within = np.linalg.pinv(steps, rcond=_NEGLIGIBLE) @ steps
-        return self._units[1:, None] * np.where(np.abs(within) > _NEGLIGIBLE, within, 0.0)
+    def prior(self, wanted: Array) -> Array:
+        """Return `Carrier.prior` for loads like those wanted, that vary only as the references do."""
+        second_moment = sum(x[:, 1:].T @ x[:, 1:] / len(x) for x in (wanted, self.rows))
+        variances, axes = np.linalg.eigh(second_moment)
+        varied = variances > _NEGLIGIBLE**2 * variances.max()
+        root = (axes[:, varied] * _GENEROUS * np.sqrt(variances[varied])) @ axes[:, varied].T
+        return self._units[1:, None] * np.where(np.abs(root) > _NEGLIGIBLE, root, 0.0)
 
 
 def _same_frame(name: str, loads: Loads, frame: str | None = None) -> list[RigidBody]:
