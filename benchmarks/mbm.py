@@ -3,10 +3,14 @@
 The problems are those of Chamzas et al., "MotionBenchMaker: A tool to generate and benchmark motion
 planning datasets", with the spheres of Thomason et al., "Motions in Microseconds via Vectorized
 Sampling-Based Planning".
+
+`python -m benchmarks.mbm` times our collision checks beside that checker's, and our routes, which
+it then rechecks.
 """
 
 import json
 import tempfile
+import time
 from functools import cache
 from itertools import pairwise
 from pathlib import Path
@@ -16,6 +20,8 @@ import numpy as np
 
 import motorium as mt
 from benchmarks.recordings import DATA
+from benchmarks.timing import race
+from motorium.motion.collision.connect import connect
 from motorium.robot.poses import pose_from_quaternion
 
 FOLDER = DATA / "mbm"
@@ -133,3 +139,42 @@ def _pinocchio_panda():
             if a != b and frozenset((a, b)) not in ignored:
                 spheres.addCollisionPair(pin.CollisionPair(i, j))
     return model, spheres
+
+
+def _time_checks(robot, problem, n=200):
+    """Return the seconds per posture along the straight line, for us and for coal."""
+    ours, theirs = problem.scene().collider(robot), Checker(problem)
+    q = np.linspace(problem.start, problem.goal, n)
+    contenders = {
+        "yes or no, batch": lambda: ours.collides(q),
+        "yes or no, singly": lambda: list(map(ours.collides, q)),
+        "yes or no, coal": lambda: list(map(theirs.collides, q)),
+        "clearance, batch": lambda: ours.clearance(q),
+        "clearance, singly": lambda: list(map(ours.clearance, q)),
+        "clearance, coal": lambda: list(map(theirs.clearance, q)),
+    }
+    return {name: seconds / n for name, seconds in race(contenders, 3).items()}
+
+
+def main():
+    robot, everything = panda(), problems()
+    checks = [_time_checks(robot, problem) for problem in everything[::50]]
+    for name in checks[0]:
+        print(f"{name:18} {1e6 * np.median([x[name] for x in checks]):6.2f} us per posture")
+    connect(everything[0].scene().collider(robot), everything[0].start, everything[0].goal)
+    routes, seconds = [], []
+    for problem in everything:
+        scene, began = problem.scene(), time.thread_time()
+        routes.append(connect(scene.collider(robot), problem.start, problem.goal).waypoints)
+        seconds.append(time.thread_time() - began)
+    lengths = [np.linalg.norm(np.diff(x, axis=0), axis=1).sum() for x in routes if len(x)]
+    median, slow = 1e3 * np.percentile(seconds, (50, 95))
+    print(f"{len(lengths)} of {len(routes)} solved, median length {np.median(lengths):.2f} rad")
+    print(f"median {median:.2f} ms, 95th percentile {slow:.2f} ms", flush=True)
+    solved = ((x, route) for x, route in zip(everything, routes, strict=True) if len(route))
+    free = sum(Checker(x).path_is_free(route) for x, route in solved)
+    print(f"{free} free by coal at 0.001 rad")
+
+
+if __name__ == "__main__":
+    main()

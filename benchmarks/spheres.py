@@ -27,6 +27,7 @@ from benchmarks import mbm
 from motorium.motion.collision.neighbours import joint_ranges
 
 # The URDF and, for some, the SRDF; the others have their pairs found by sampling.
+# Ten arms come first, and then robots of several limbs.
 ROBOTS = {
     "panda": ("panda_description/urdf/panda.urdf", "panda_description/srdf/panda.srdf"),
     "ur3": ("ur_description/urdf/ur3_robot.urdf", None),
@@ -36,11 +37,15 @@ ROBOTS = {
     "kinova": ("kinova_description/robots/kinova.urdf", None),
     "z1": ("z1_description/urdf/z1.urdf", None),
     "so100": ("so_arm_description/urdf/so100.urdf", None),
+    "so101": ("so_arm_description/urdf/so101.urdf", None),
     "talos_arm": ("talos_data/robots/talos_left_arm.urdf", "talos_data/srdf/talos.srdf"),
     "baxter": (
         "baxter_description/urdf/baxter.urdf",
         "baxter_description/srdf/baxter_manipulation.srdf",
     ),
+    "a1": ("a1_description/urdf/a1.urdf", "a1_description/srdf/a1.srdf"),
+    "solo": ("solo_description/robots/solo12.urdf", None),
+    "g1": ("g1_description/urdf/g1_29dof_rev_1_0.urdf", None),
 }
 PANDA_REACH = 1.2  # the furthest that its links get from the base [m]
 ALWAYS = 0.98

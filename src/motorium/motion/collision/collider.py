@@ -73,7 +73,7 @@ class Collider:
 
     def contacts(self, q: ArrayLike, margin: float = 0.0, time: float = 0.0) -> list[Contact]:
         """Return the pairs of bodies that are nearer than `margin` [m], the nearest first."""
-        q, room = self.postures("q", as_finite("q", q, (self.robot.nq,))), 64
+        q, room = self.posture("q", q), 64
         while True:
             gradients = np.zeros((1, room, self.robot.nv))
             found, (count,) = self._list(q[None], time, margin, room, gradients)
@@ -83,7 +83,9 @@ class Collider:
         nearest: dict[tuple[str, str], Contact] = {}
         for k in np.argsort(found["distance"][0, :count]):
             names = self.names(found[0, k])
-            nearest.setdefault(names, Contact(*names, found[0, k].item()[2], gradients[0, k]))
+            nearest.setdefault(
+                names, Contact(*names, float(found[0, k]["distance"]), gradients[0, k])
+            )
         return list(nearest.values())
 
     def free_until(
@@ -93,9 +95,14 @@ class Collider:
 
         It is 1 if all of it keeps `margin` [m]. `times` [s] are those of its two ends.
         """
-        ends = self.postures("start and end", as_finite("ends", [start, end], (2, self.robot.nq)))
+        ends = self.posture("start", start), self.posture("end", end)
+        first, last = as_each("times", times, 2)
         model = self.world, self.robot.workspace(), self.scratch()
-        return free_until(*model, *ends, *as_each("times", times, 2), _as_margin(margin))
+        return free_until(*model, *ends, first, last, _as_margin(margin))
+
+    def posture(self, name: str, q: ArrayLike) -> Array:
+        """Return one posture, checked as the kernels need."""
+        return self.postures(name, as_finite(name, q, (self.robot.nq,)))
 
     def postures(self, name: str, q: ArrayLike) -> Array:
         """Return one posture or many, checked as the kernels need."""

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from motorium.core.arrays import Array, as_count, as_finite
+from motorium.core.arrays import Array, as_count
 from motorium.core.errors import MotoriumError
 from motorium.motion.collision.collider import Collider
 from motorium.motion.collision.trees import Search, find_route, is_free, shorten
@@ -53,7 +53,7 @@ def connect(
     goals = np.atleast_2d(collider.postures("goals", goals))
     if len(goals) == 0:
         raise MotoriumError("goals is empty; give at least one posture")
-    ends = np.vstack([as_finite("start", start, (robot.nq,)), goals])
+    ends = np.vstack([collider.posture("start", start), goals])
     if robot.floating_base:
         ends[ends[:, 3:BASE_NQ] @ ends[0, 3:BASE_NQ] < 0, 3:BASE_NQ] *= -1
     blocked = collider.collides(ends, margin, time)
@@ -86,8 +86,7 @@ def _search(collider: Collider, search: Search, ends: Array, iterations: int) ->
         iterations -= used
         if not iterations:
             return ends[:0]
-        trees = (np.concatenate([array, array], axis=1) for array in search[:4])
-        search = Search(*trees, *search[4:])  # type: ignore[call-arg]
+        search = Search._make((*(np.hstack([x, x]) for x in search[:4]), *search[4:]))
 
 
 def _new_search(collider: Collider, ends: Array, seed: int, time: float, margin: float) -> Search:

@@ -17,7 +17,7 @@ from motorium.core.arrays import Array, Indices, Mask
 from motorium.robot.solids import Solid
 
 # Nothing is gained by sticking out less than this share of the largest link's size.
-_LEAST_EXCESS = 0.01
+_LEAST_EXCESS = 0.005
 _STILL_SHARE = 0.2
 _CELLS = 20_000  # in the grid over a link
 _MOST_CELLS_ALONG = 100

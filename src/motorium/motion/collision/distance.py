@@ -65,7 +65,7 @@ def indexed_distance(
     start, rounding = obstacle["index"], obstacle["rounding"]
     inside = obstacle["kind"] == TRIANGLES and encloses(indices, start, point)
     reach = math.inf if inside else max(cutoff + rounding, 0.0) + 1e-9
-    distance, away = nearest(indices, start, point, reach)
+    distance, away = nearest(indices, start, point, reach, 0.0)
     sign = -1.0 if inside else 1.0
     return sign * distance - rounding, scale(direction(away), sign)
 

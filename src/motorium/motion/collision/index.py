@@ -6,10 +6,12 @@ no stack.
 """
 
 import math
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from motorium.core.arrays import Array, Indices
+from motorium.core.arrays import Array, Indices, Mask
 from motorium.core.jit import inlined, kernel
 from motorium.robot.spatial import (
     Pose,
@@ -49,7 +51,7 @@ def _build(corners: Array, items: Array) -> Array:
     n = len(items)
     depth = max(0, math.ceil(math.log2(n / _MOST_IN_LEAF)))
     leaf_size = -(-n // 2**depth)
-    order = np.arange(leaf_size * 2**depth)
+    order: Indices = np.arange(leaf_size * 2**depth)
     centres = corners.mean(axis=1).T.copy()
     for level in range(depth):
         order = order.reshape(2**level, -1)
@@ -83,11 +85,12 @@ def _closure(vertices: Array, faces: Indices) -> Indices:
     joined = coo_array((np.ones(len(edges)), (edges, sides[:, 0].repeat(3))), (len(edges),) * 2)
     piece = connected_components(joined, directed=False)[1][sides[:, 0]]
 
-    def anywhere(flawed: Array) -> Array:
+    def anywhere(flawed: NDArray[Any]) -> Mask:
         return np.bincount(piece, (flawed != 0)[sides].any(axis=1))[piece] > 0
 
     is_open = anywhere(np.bincount(edges, np.abs(way)) % 2)
-    return np.select([is_open, anywhere(np.bincount(edges, way))], [OPEN, UNORIENTED], ORIENTED)
+    closure = np.where(anywhere(np.bincount(edges, way)), UNORIENTED, ORIENTED)
+    return np.where(is_open, OPEN, closure)
 
 
 @inlined
@@ -129,8 +132,13 @@ def _leaf_items(data: Array, start: int, node: int) -> tuple[int, int, int]:
 
 
 @kernel
-def nearest(data: Array, start: int, point: Vector, cutoff: float) -> tuple[float, Vector]:
-    """Return the distance from the nearest item to `point`, at most `cutoff`, and that vector."""
+def nearest(
+    data: Array, start: int, point: Vector, cutoff: float, enough: float
+) -> tuple[float, Vector]:
+    """Return the distance from the nearest item to `point`, at most `cutoff`, and that vector.
+
+    Any item nearer than `enough` is taken for the nearest.
+    """
     best, away = cutoff * cutoff, (0.0, 0.0, 0.0)
     node, waiting = 1, 0  # A bit of `waiting` for each level says if the sibling is still to do.
     while True:
@@ -148,7 +156,7 @@ def nearest(data: Array, start: int, point: Vector, cutoff: float) -> tuple[floa
                     offset = _from_triangle(data, at, point)
                 if dot(offset, offset) < best:
                     best, away = dot(offset, offset), offset
-        if not waiting:
+        if not waiting or best < enough * enough:
             return math.sqrt(best), away
         while not waiting & 1:
             node, waiting = node >> 1, waiting >> 1
@@ -223,7 +231,7 @@ def pierces(mesh: Array, pose: Pose, other: Array) -> bool:
         low, high = get_spatial(mesh, node * _BOX_WIDTH)
         half = scale(subtract(high, low), 0.5)
         radius = math.sqrt(dot(half, half))
-        if nearest(other, 0, transform(pose, add(low, half)), 1.01 * radius)[0] <= radius:
+        if nearest(other, 0, transform(pose, add(low, half)), 1.01 * radius, radius)[0] <= radius:
             if node < mesh[_LEAVES]:
                 node *= 2
                 continue

@@ -17,9 +17,7 @@ from motorium.robot.packed import ancestors
 from motorium.robot.robot import Robot
 from motorium.robot.solids import Solid
 
-# An arm, gripper included, gets this many spheres; a larger robot gets as many for each 12 joints.
-SPHERES_PER_ARM, JOINTS_PER_ARM = 150, 12
-SPHERES_PER_HELD = 40
+SPHERES_PER_LIMB, SPHERES_PER_HELD = 150, 40
 
 _MOST_CHILDREN = 4
 
@@ -157,10 +155,16 @@ def _own_parts(robot: Robot) -> tuple[list[_Part], Sequence[Sequence[str]]]:
             f"no moving link of {robot.name} has collision geometry, so nothing could collide; "
             "add it to the robot's file"
         )
-    budget = SPHERES_PER_ARM * max(len(robot.joint_names), JOINTS_PER_ARM) // JOINTS_PER_ARM
+    budget = SPHERES_PER_LIMB * _count_limbs(robot)
     still = [i for i, name in enumerate(solids) if not robot.frame(name).row]
     covers = zip(solids.items(), cover(list(solids.values()), budget, still), strict=True)
     return [_Part(name, name, own, spheres) for (name, own), spheres in covers], excluded
+
+
+def _count_limbs(robot: Robot) -> int:
+    """Return about how many of its longest chain the joints would make: 1 for arm and gripper."""
+    longest = max(len(robot.joints_above(name)) for name in robot.frame_names)
+    return max(1, int(len(robot.joint_names) / max(longest, 1) + 0.4))
 
 
 def _grow_tree(centres: Array, radii: Array, link: int, nodes: list[tuple]) -> None:

@@ -57,7 +57,7 @@ def allowances(
 
     `trees` are the first fields of a `World`, and `parts` has each link's name, frame and solids.
     """
-    nothing = np.empty(0, OBSTACLE), np.empty((0, 0), bool), np.empty((0, PATH_WIDTH)), np.empty(0)
+    nothing = np.empty(0, OBSTACLE), np.empty((0, 0), np.bool_), np.empty((0, PATH_WIDTH))
 
     @cache
     def surface(link: int) -> Array:
@@ -65,7 +65,7 @@ def allowances(
         return index_triangles(vertices, np.arange(len(vertices)).reshape(-1, 3))
 
     def pair_of(k: int, a: int, b: int) -> _Pair:
-        world = World(*trees, pairs[k : k + 1], *nothing)
+        world = World(*trees, pairs[k : k + 1], *nothing, np.empty(0))
         model = world, robot.workspace(), new_scratch(world, robot.nq, robot.nv)
 
         def overlap(q: Array) -> Array:
