@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from motorium.control.task_control import TaskController as TaskController
     from motorium.core.errors import MotoriumError as MotoriumError
     from motorium.core.prediction import Prediction as Prediction
     from motorium.dynamics.fit import fit_dynamics as fit_dynamics
@@ -46,6 +47,7 @@ if TYPE_CHECKING:
 
 # Each name is imported on first use, so that the command line starts quickly.
 _HOMES = {
+    "TaskController": "control.task_control",
     "MotoriumError": "core.errors",
     "Prediction": "core.prediction",
     "fit_dynamics": "dynamics.fit",

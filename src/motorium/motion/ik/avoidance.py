@@ -1,4 +1,4 @@
-"""Staying clear of a scene: each near pair of spheres bounds how much nearer a step may bring it."""
+"""Staying clear of a scene: a bound on how much nearer a step may bring each near pair."""
 
 from typing import Any
 

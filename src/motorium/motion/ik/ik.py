@@ -11,9 +11,10 @@ from numpy.typing import ArrayLike
 from motorium.core.arrays import Array, as_count, as_finite, as_positive, as_rows, as_sample
 from motorium.core.errors import MotoriumError
 from motorium.core.jit import compile_for
+from motorium.dynamics.pinned import Pinned
 from motorium.motion.collision.scene import Scene
 from motorium.motion.ik.results import Solution, Status
-from motorium.motion.ik.search import new_search
+from motorium.motion.ik.search import Search, new_search
 from motorium.motion.ik.solver import as_metric, as_potential, new_solver
 from motorium.motion.ik.stepping import is_posture, take_step
 from motorium.motion.ik.worker import Worker
@@ -55,17 +56,15 @@ class IK:
         restarts: int = 200,
         seed: int = 0,
     ) -> None:
-        if not isinstance(scene, Scene | None):
-            raise MotoriumError(f"scene is {scene!r}; put the obstacles in a Scene")
         self._stack = Stack(robot, tasks)
         self.robot, self.tasks, self.scene = robot, self._stack.tasks, scene
         self._prior = as_metric(robot, metric), as_potential(robot, potential)
-        self._margin = as_positive("margin", margin)
-        self._damping = as_positive("damping", damping) if damping else 0.0
+        self._margin, self._damping = margin, as_positive("damping", damping) if damping else 0.0
         self._draws = as_count("restarts", restarts, 0), as_count("seed", seed, 0)
         self._shape = (robot.nq,)
         self._width = robot.nq + 3 + len(self._stack.rows) * (2 + robot.nv)
         self._stepper, self._searcher = self._new_worker(), self._new_worker()
+        self._progress = self._new_progress()
         self._last: tuple[float, bool] | None = None
         compile_for(take_step, self._stepper.solver.block, np.empty(1), 0.0, np.empty(1))
 
@@ -134,7 +133,7 @@ class IK:
             if targets is not None or q0.ndim > 1:
                 return self._solve_many(q0, {} if targets is None else targets, _as_time(time))
         worker, out, time = self._searcher, np.empty((1, self._width)), _as_time(time)
-        if not worker.solve(q0[None], _OWN_VALUES, out, time):  # type: ignore[index, call-overload]
+        if not worker.solve(self._progress, q0[None], _OWN_VALUES, out, time):  # type: ignore[index, call-overload]
             self._checked(q0)
         contacts = worker.contacts(out, time)[0] if worker.avoidance else None
         return Solution(self._stack, self._prior, out[0], contacts)
@@ -146,9 +145,10 @@ class IK:
         most = 1 if self._stack.external else os.cpu_count() or 1
         n_threads = max(1, min(most, len(out) // _LEAST_PER_THREAD))
         workers = [self._new_worker(own_values=True) for _ in range(n_threads)]
+        searches = [self._new_progress() for _ in workers]
         shares = (np.array_split(array, n_threads) for array in (starts, values, out))
         with ThreadPoolExecutor(n_threads) as pool:
-            if not all(pool.map(Worker.solve, workers, *shares, [time] * n_threads)):
+            if not all(pool.map(Worker.solve, workers, searches, *shares, [time] * n_threads)):
                 for start in starts:
                     self._checked(start)
         return Solution(self._stack, self._prior, out, workers[0].contacts(out, time))
@@ -157,8 +157,10 @@ class IK:
         solver = new_solver(self._stack, *self._prior, self._damping)
         if own_values:
             solver = solver._replace(values=solver.values.copy())
-        progress = new_search(self._stack, *self._draws)
-        return Worker(self._stack, solver, progress, self.scene, self._margin)
+        return Worker(self._stack, solver, self.scene, self._margin)
+
+    def _new_progress(self) -> Pinned[Search]:
+        return Pinned(new_search(self._stack, *self._draws))
 
     def _is_ready(self, q: Any) -> bool:
         """Return whether kernels can take `q` as it is."""

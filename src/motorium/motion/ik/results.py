@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from motorium.core.arrays import Array
-from motorium.core.errors import MotoriumError, listing
+from motorium.core.errors import listing
 from motorium.learn import basis
 from motorium.motion.collision.collider import Contact
 from motorium.motion.tasks.stack import Stack
@@ -76,9 +76,7 @@ class Solution:
 
     def residual(self, task: Task) -> Array:
         """Return one task's entry of `residuals`."""
-        if task not in self._stack.tasks:
-            raise MotoriumError(f"{task!r} is not one of the tasks that were solved")
-        return self.residuals[self._stack.tasks.index(task)]
+        return self.residuals[self._stack.index(task)]
 
     @property
     def distances(self) -> Array:

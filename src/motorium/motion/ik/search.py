@@ -20,6 +20,7 @@ from motorium.motion.tasks.kernels import excess
 from motorium.motion.tasks.layout import Records
 from motorium.motion.tasks.stack import Stack
 
+RUN, BEGIN, RESUME = range(3)
 BAD_START, WAITING, DONE = range(3)
 
 _BOLD_SHARE = 0.2  # of the damping that is sure to be stable
@@ -63,12 +64,12 @@ def search(block: Any, progress: Any, starts: Array, values: Array, out: Array, 
     """Solve from each row of `starts`, for that row of `values` if there are any.
 
     A row of `out` gets the posture, 1 if it converged, the numbers of steps and of restarts, and
-    the error, weights and Jacobian. `mode` is 0 to run to the end, 1 to begin but
-    return `WAITING` at each posture, and 2 to go on from there.
+    the error, weights and Jacobian. `mode` is `RUN` to go to the end, `BEGIN` to
+    return `WAITING` at each posture, and `RESUME` to go on from there.
     """
     s, p = unpin(block), unpin(progress)
     state = p.state[0]
-    if mode < 2:
+    if mode != RESUME:
         for i in range(len(starts)):
             if not is_posture(starts[i], len(s.step)):
                 return BAD_START
@@ -79,14 +80,14 @@ def search(block: Any, progress: Any, starts: Array, values: Array, out: Array, 
             linearize(block)
             out[i, len(s.q) + 1] += 1
             if not _iterate(block, s, p, starts[i]):
-                if mode:
+                if mode != RUN:
                     return WAITING
                 continue
             _report(s, state, out[i])
         if i + 1 == len(starts):
             return DONE
         _begin(s, p, starts[i + 1], values, out[i + 1])
-        if mode:
+        if mode != RUN:
             return WAITING
 
 

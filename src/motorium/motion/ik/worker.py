@@ -4,11 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from motorium.core.arrays import Array
+from motorium.core.arrays import Array, as_positive
+from motorium.core.errors import MotoriumError
 from motorium.dynamics.pinned import Pinned
 from motorium.motion.collision.scene import Scene
 from motorium.motion.ik.avoidance import Avoidance
-from motorium.motion.ik.search import BAD_START, WAITING, Search, search
+from motorium.motion.ik.posterior import linearize
+from motorium.motion.ik.search import BAD_START, BEGIN, RESUME, RUN, WAITING, Search, search
 from motorium.motion.ik.solver import Solver
 from motorium.motion.tasks.stack import Stack
 
@@ -16,23 +18,20 @@ _AGAINST = 1.5  # a pair within this many margins is named as being in the way
 
 
 class Worker:
-    """A solver with its search.
+    """A solver with its NumPy tasks and its scene.
 
     Attributes:
         pauses: whether kernels need `fill` at each posture.
     """
 
-    def __init__(
-        self, stack: Stack, solver: Solver, progress: Search, scene: Scene | None, margin: float
-    ) -> None:
-        self.robot, self.solver, self.progress = stack.robot, Pinned(solver), Pinned(progress)
-        self.avoidance = (
-            None if scene is None else Avoidance(self.robot, scene, self.solver, margin)
-        )
-        self._external = [
-            (task, solver.error[at], solver.jacobian[at]) for task, at in stack.external
-        ]
-        self._margin, self.pauses = margin, bool(self._external) or scene is not None
+    def __init__(self, stack: Stack, solver: Solver, scene: Scene | None, margin: float) -> None:
+        if not isinstance(scene, Scene | None):
+            raise MotoriumError(f"scene is {scene!r}; put the obstacles in a Scene")
+        self.robot, self.solver = stack.robot, Pinned(solver)
+        self._margin = margin = as_positive("margin", margin)
+        self.avoidance = None if scene is None else Avoidance(self.robot, scene, self.solver, margin)
+        self._external = [(task, solver.error[at], solver.jacobian[at]) for task, at in stack.external]
+        self.pauses = bool(self._external) or scene is not None
 
     def fill(self, q: Array, time: float, dt: float | None = None) -> None:
         """Evaluate the NumPy tasks and the scene at `q`."""
@@ -41,13 +40,23 @@ class Worker:
         if self.avoidance:
             self.avoidance.fill(q, time, dt)
 
-    def solve(self, starts: Array, values: Array, out: Array, time: float) -> bool:
+    def linearize(self, q: Array) -> tuple[Array, Array]:
+        """Evaluate everything at `q`; return the solver's own error and Jacobian."""
+        solver = self.solver.value
+        solver.q[:] = q
+        self.fill(solver.q, 0.0)
+        linearize(self.solver.block)
+        return solver.error, solver.jacobian
+
+    def solve(
+        self, progress: Pinned[Search], starts: Array, values: Array, out: Array, time: float
+    ) -> bool:
         """Run `search` to its end; return False if a start is no posture."""
-        arguments = self.solver.block, self.progress.block, starts, values, out
-        answer = search(*arguments, int(self.pauses))
+        block, state = self.solver.block, progress.block
+        answer = search(block, state, starts, values, out, BEGIN if self.pauses else RUN)
         while answer == WAITING:
             self.fill(self.solver.value.q, time)
-            answer = search(*arguments, 2)
+            answer = search(block, state, starts, values, out, RESUME)
         return answer != BAD_START
 
     def contacts(self, table: Array, time: float) -> Any:

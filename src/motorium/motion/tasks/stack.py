@@ -68,6 +68,12 @@ class Stack:
                 weights[...] = _by_row(task, "sigma", task.weights, len(weights))
                 slot[3] = task.weights
 
+    def index(self, task: Task) -> int:
+        """Return a task's place in `tasks`."""
+        if task not in self.tasks:
+            raise MotoriumError(f"{task!r} is not one of the tasks that were given")
+        return self.tasks.index(task)
+
     def values_for(self, targets: Mapping[Task, Any], count: int | None = None) -> Array:
         """Return (count, n_values) in which the tasks named have a target of their own per line."""
         if not isinstance(targets, Mapping) or not all(map(np.iterable, targets.values())):
@@ -79,9 +85,9 @@ class Stack:
             )
         values = np.tile(self.values, (counts.pop(), 1))
         for task, many in targets.items():
-            if task not in self.tasks or isinstance(task, External):
-                raise MotoriumError(f"{task!r} is not among the tasks whose target can vary")
-            own = values[:, self.value_slices[self.tasks.index(task)]]
+            if isinstance(task, External):
+                raise MotoriumError(f"the target of {task.name} cannot vary within a batch")
+            own = values[:, self.value_slices[self.index(task)]]
             own[:] = np.array([task.encode(target)[1] for target in many]).reshape(own.shape)
         return values
 

@@ -1,0 +1,122 @@
+"""Tables and drawings of a posture."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import product
+
+import numpy as np
+
+from motorium.core.arrays import Array
+from motorium.motion.collision import shapes
+from motorium.motion.collision.scene import Scene
+from motorium.motion.ik.results import Solution
+from motorium.motion.tasks.frames import Orientation, Pose
+from motorium.motion.tasks.task import Task
+from motorium.report import charts
+from motorium.report.document import Section, Table
+from motorium.robot.robot import Robot
+
+_VIEWS = {"From the side: x, z": [0, 2], "From the front: y, z": [1, 2], "From above: x, y": [0, 1]}
+_BREAK = np.full(3, np.nan)
+_VIEW_HEIGHT = 470  # pixels
+_FLOOR = np.array([(x, y, 0.0) for x, y in product((-0.8, 0.8), repeat=2)])
+
+
+def task_table(tasks: Sequence[Task], solution: Solution) -> Table:
+    """Return how far each task is from its target."""
+    errors = zip(tasks, solution.residuals, strict=True)
+    return Table.of(
+        {
+            "Task": [task.name for task in tasks],
+            "Required": ["yes" if task.required else "no" for task in tasks],
+            "Error": [task.describe_error(error) for task, error in errors],
+            "In sigmas": solution.distances,
+        }
+    )
+
+
+def joint_table(robot: Robot, start: Array, solution: Solution) -> Table:
+    """Return each joint's start and result, its limits, and how free the tasks leave it."""
+    n = len(robot.joint_names)
+    return Table.of(
+        {
+            "Joint": robot.joint_names,
+            "Unit": np.where(robot.prismatic, "m", "rad").tolist(),
+            "Start": start[len(start) - n :].round(6),
+            "Result": solution.q[len(start) - n :].round(6),
+            "Lower": robot.limits.lower,
+            "Upper": robot.limits.upper,
+            "s.d.": np.sqrt(np.diag(solution.covariance))[robot.nv - n :],
+        }
+    )
+
+
+def posture_section(
+    robot: Robot, postures: Mapping[str, Array], tasks: Sequence[Task], scene: Scene | None
+) -> Section:
+    """Return three views of the robot's skeleton in some postures, the last one foremost."""
+    last = list(postures.values())[-1]
+    skeletons = {name: _skeleton(robot, q) for name, q in postures.items()}
+    targets, solids = np.array(list(_targets(robot, last, tasks))), list(_solids(robot, last, scene))
+    panels = []
+    for title, axes in _VIEWS.items():
+        traces = [
+            charts.line("obstacle", *_outline(points[:, axes]).T, charts.ORANGE, 1)
+            | {"fill": "toself", "opacity": 0.6}
+            for points in solids
+        ]
+        for name, points in skeletons.items():
+            style = (charts.BLUE, 3) if postures[name] is last else (charts.GREY, 2)
+            traces.append(charts.line(name, *points[:, axes].T, *style) | {"mode": "lines+markers"})
+        if len(targets):
+            marker = {"color": charts.GREEN, "size": 13, "symbol": "circle-open", "line": {"width": 3}}
+            traces.append(charts.dots("target", *targets[:, axes].T) | {"marker": marker})
+        panels.append(charts.Panel(title, "m", traces))
+    figure = charts.panels(panels, "m", columns=len(panels))
+    layout = figure["layout"]
+    layout["height"], layout["legend"]["y"] = _VIEW_HEIGHT, 1.1
+    for key in ("", "2", "3"):
+        layout[f"yaxis{key}"]["scaleanchor"] = f"x{key}"
+    return Section("Posture", [figure])
+
+
+def _skeleton(robot: Robot, q: Array) -> Array:
+    """Return the ends of a line from each frame to its parent."""
+    at = {name: robot.pose(q, name)[:3, 3] for name in robot.frame_names}
+    links = (link for link in robot.links if link.parent is not None)
+    return np.array([x for link in links for x in (at[str(link.parent)], at[link.name], _BREAK)])
+
+
+def _targets(robot: Robot, q: Array, tasks: Sequence[Task]) -> Iterator[Array]:
+    for task in tasks:
+        if isinstance(task, Pose) and not isinstance(task, Orientation):
+            reference = np.eye(4) if task.relative_to is None else robot.pose(q, task.relative_to)
+            yield (reference @ task.values)[:3, 3]
+
+
+def _solids(robot: Robot, q: Array, scene: Scene | None) -> Iterator[Array]:
+    """Yield for each shape world points whose hull is about that shape."""
+    for name in scene or ():
+        assert scene is not None
+        shape = scene[name]
+        pose = robot.pose(q, scene.held[name][1]) @ shape.pose if name in scene.held else shape.pose
+        yield _extremes(shape) @ pose[:3, :3].T + pose[:3, 3]
+
+
+def _extremes(shape: shapes.Shape) -> Array:
+    if isinstance(shape, shapes.HalfSpace):
+        return _FLOOR
+    if isinstance(shape, shapes.Mesh):
+        return shape.vertices
+    if isinstance(shape, shapes.PointCloud):
+        return shape.points
+    around, up = np.meshgrid(np.linspace(0, 2 * np.pi, 37), np.linspace(-1.57, 1.57, 18))
+    ring = np.stack([np.cos(around), np.sin(around), 0 * around], axis=-1).reshape(-1, 3)
+    outward = ring * np.cos(up).reshape(-1, 1) + np.outer(np.sin(up), (0, 0, 1))
+    solid = shape.record
+    return np.sign(outward) * solid["core"] + solid["ring"] * ring + solid["rounding"] * outward
+
+
+def _outline(points: Array) -> Array:
+    """Return the closed hull of points in a plane, as seen from many directions."""
+    angles = np.linspace(0, 2 * np.pi, 73) + 0.01
+    return np.array([points[np.argmax(points @ (np.cos(a), np.sin(a)))] for a in angles])

@@ -1,0 +1,58 @@
+"""From a problem file to a posture."""
+
+from pathlib import Path
+
+import numpy as np
+
+from motorium.core.files import PathLike
+from motorium.core.progress import report_step
+from motorium.motion.ik.ik import IK
+from motorium.report import posture as sections
+from motorium.report.document import Section, Table, show
+from motorium.workflows.outcome import Outcome
+from motorium.workflows.problem import read_problem
+from motorium.workflows.problem_parts import naming
+
+
+def solve_file(path: PathLike, *, seed: int = 0) -> Outcome:
+    """Solve the inverse kinematics that a problem file states."""
+    report_step(f"Reading {path}")
+    problem = read_problem(path)
+    robot, scene = problem.robot, problem.scene
+    report_step("Solving")
+    with naming(str(path)):
+        options = problem.keys.options("margin")
+        ik = IK(robot, problem.tasks, scene=scene, potential=problem.potential, seed=seed, **options)
+        solution = ik.solve(problem.start)
+    clearance = None if scene is None else scene.clearance(robot, solution.q)
+    verdict = "Every required task is met."
+    if not solution.converged:
+        verdict = f"No solution: {solution.reason}. The posture below comes nearest."
+    elif clearance is not None and np.isfinite(clearance):
+        verdict += f" The least clearance is {show(clearance)} m."
+    tasks = zip(ik.tasks, solution.residuals, solution.distances, strict=True)
+    facts = {
+        "converged": solution.converged,
+        "reason": solution.reason,
+        "joints": robot.joint_names,
+        "q": solution.q,
+        "covariance": solution.covariance,
+        "tasks": [
+            {"name": task.name, "required": task.required, "residual": error, "sigmas": distance}
+            for task, error, distance in tasks
+        ],
+        "clearance": clearance,
+    }
+    summary: list[str | Table] = [
+        verdict,
+        sections.task_table(ik.tasks, solution),
+        sections.joint_table(robot, problem.start, solution),
+        f"q = {solution.q.round(6).tolist()}",
+    ]
+
+    def details() -> list[Section]:
+        postures = {"start": problem.start, "result": solution.q}
+        return [sections.posture_section(robot, postures, ik.tasks, scene)]
+
+    title = f"A posture of {robot.name} for {Path(path).name}"
+    return Outcome(title, summary, facts, details, solution.converged)

@@ -1,0 +1,270 @@
+"""The [[task]] and [[obstacle]] tables of a problem file."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from motorium.core.arrays import Array, as_finite
+from motorium.core.errors import MotoriumError, unknown_name
+from motorium.motion.collision import shapes
+from motorium.motion.collision.scene import Scene
+from motorium.motion.tasks.balance import CenterOfMass, Support
+from motorium.motion.tasks.custom import Manipulability, middle_posture
+from motorium.motion.tasks.frames import Align, LookAt, Orientation, Pose, Position
+from motorium.motion.tasks.joints import Coupling, Posture
+from motorium.motion.tasks.stack import linearize
+from motorium.motion.tasks.task import Task
+from motorium.robot.batches import QUATERNION_SLACK
+from motorium.robot.poses import make_pose, pose_from_quaternion
+from motorium.robot.robot import Robot
+
+Vector = Annotated[list[float], Field(min_length=3, max_length=3)]
+Positive = Annotated[float, Field(gt=0)]
+Numbers = list[float] | float
+JointValues = list[float] | dict[str, float]
+Bound = Annotated[float, Field(allow_inf_nan=True)]
+
+
+class Table(BaseModel):
+    """A TOML table with no unknown key. Its keys, and its `type`, can be in any letter case."""
+
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _in_one_spelling(cls, given: Any) -> Any:
+        return _respelled(given, nested=True)
+
+    def options(self, *names: str) -> dict[str, Any]:
+        """Return those of the keys that were given."""
+        return self.model_dump(include=set(names), exclude_none=True)
+
+
+class Placed(Table):
+    """A position [m], and a rotation as `rpy` [rad] or as a wxyz `quaternion`."""
+
+    position: Vector | None = None
+    rpy: Vector | None = None
+    quaternion: Annotated[list[float], Field(min_length=4, max_length=4)] | None = None
+
+    def pose(self, default: Array | None = None) -> Array:
+        """Return the 4x4 pose, with what was left out taken from `default`, or the identity."""
+        pose = np.eye(4) if default is None else default.copy()
+        if self.quaternion is not None:
+            if self.rpy is not None or abs(np.linalg.norm(self.quaternion) - 1) > QUATERNION_SLACK:
+                raise MotoriumError("give either rpy or a quaternion (w, x, y, z) of length 1")
+            pose = pose_from_quaternion(pose[:3, 3], self.quaternion)
+        elif self.rpy is not None:
+            pose = make_pose(pose[:3, 3], self.rpy)
+        if self.position is not None:
+            pose[:3, 3] = self.position
+        return pose
+
+    def coordinates(self) -> Array:
+        """Return the position and the wxyz quaternion, as a floating base has them."""
+        from scipy.spatial.transform import Rotation
+
+        pose = self.pose()
+        return np.append(pose[:3, 3], np.roll(Rotation.from_matrix(pose[:3, :3]).as_quat(), 1))
+
+
+class TaskTable(Table):
+    """The keys of every task. `lower` and `upper` make it a range for its error."""
+
+    sigma: Numbers | None = None
+    priority: int | None = None
+    required: bool | None = None
+    name: str | None = None
+    lower: list[Bound] | Bound | None = None
+    upper: list[Bound] | Bound | None = None
+
+    def build(self, robot: Robot, start: Array) -> Task:
+        """Return the task. A target that was left out is where the robot starts."""
+        task = self._task(robot, start, self.options("sigma", "priority", "required", "name"))
+        bounds = self.options("lower", "upper")
+        return task.within(**bounds) if bounds else task
+
+    def _task(self, robot: Robot, start: Array, options: dict[str, Any]) -> Task:
+        raise NotImplementedError
+
+
+class _Pose(TaskTable, Placed):
+    type: Literal["pose", "position", "orientation"]
+    frame: str
+    axes: str | list[str] | None = None
+    relative_to: str | None = None
+    local: bool = False
+
+    def _task(self, robot: Robot, start: Array, options: dict[str, Any]) -> Task:
+        now = robot.pose(start, self.frame)
+        if self.relative_to is not None:
+            now = np.linalg.solve(robot.pose(start, self.relative_to), now)
+            now[3] = 0, 0, 0, 1
+        kind = {"pose": Pose, "position": Position, "orientation": Orientation}[self.type]
+        options |= self.options("axes", "relative_to", "local")
+        return kind(self.frame, self.pose(now), **options)
+
+
+class _Aim(TaskTable):
+    type: Literal["look_at", "align"]
+    frame: str
+    target: Vector
+    axis: Vector | None = None
+    relative_to: str | None = None
+
+    def _task(self, robot: Robot, start: Array, options: dict[str, Any]) -> Task:
+        kind = LookAt if self.type == "look_at" else Align
+        return kind(self.frame, self.target, **options, **self.options("axis", "relative_to"))
+
+
+class _Posture(TaskTable):
+    type: Literal["posture"]
+    target: JointValues | None = None
+
+    def _task(self, robot: Robot, start: Array, options: dict[str, Any]) -> Task:
+        joints = start[robot.nq - len(robot.joint_names) :]
+        return Posture(joints if self.target is None else self.target, **options)
+
+
+class _Coupling(TaskTable):
+    type: Literal["coupling"]
+    coefficients: dict[str, float]
+    target: float = 0.0
+
+    def _task(self, robot: Robot, start: Array, options: dict[str, Any]) -> Task:
+        return Coupling(self.coefficients, self.target, **options)
+
+
+class _CenterOfMass(TaskTable):
+    type: Literal["center_of_mass"]
+    target: Vector | None = None
+    axes: str | list[str] | None = None
+
+    def _task(self, robot: Robot, start: Array, options: dict[str, Any]) -> Task:
+        target = self.target or linearize(robot, CenterOfMass(np.zeros(3)), start)[0]
+        return CenterOfMass(target, axes=self.axes, **options)
+
+
+class _Support(TaskTable):
+    type: Literal["support"]
+    points: list[list[float]]
+    margin: float = 0.0
+
+    def _task(self, robot: Robot, start: Array, options: dict[str, Any]) -> Task:
+        return Support(self.points, margin=self.margin, **options)
+
+
+class _Manipulability(TaskTable):
+    type: Literal["manipulability"]
+    frame: str
+    target: Positive
+    axes: str | list[str] | None = None
+
+    def _task(self, robot: Robot, start: Array, options: dict[str, Any]) -> Task:
+        return Manipulability(self.frame, self.target, axes=self.axes, **options)
+
+
+class ObstacleTable(Placed):
+    """The keys of every obstacle. With `held_by`, it is fixed to that frame and placed in it."""
+
+    name: str | None = None
+    ignore: list[str] | None = None
+    held_by: str | None = None
+
+    def add_to(self, scene: Scene, folder: Path) -> None:
+        """Put the shape in a scene; a mesh's path starts from `folder`."""
+        shape = self._shape(folder, self.options("name", "ignore"))
+        scene.add(shape) if self.held_by is None else scene.hold(shape, self.held_by)
+
+    def _shape(self, folder: Path, options: dict[str, Any]) -> shapes.Shape:
+        raise NotImplementedError
+
+
+class _Sphere(ObstacleTable):
+    type: Literal["sphere"]
+    radius: Positive
+
+    def _shape(self, folder: Path, options: dict[str, Any]) -> shapes.Shape:
+        return shapes.Sphere(self.pose(), self.radius, **options)
+
+
+class _Box(ObstacleTable):
+    type: Literal["box"]
+    half_extents: Vector
+
+    def _shape(self, folder: Path, options: dict[str, Any]) -> shapes.Shape:
+        return shapes.Box(self.pose(), self.half_extents, **options)
+
+
+class _Rod(ObstacleTable):
+    type: Literal["cylinder", "capsule"]
+    radius: Positive
+    length: Positive
+
+    def _shape(self, folder: Path, options: dict[str, Any]) -> shapes.Shape:
+        kind = shapes.Cylinder if self.type == "cylinder" else shapes.Capsule
+        return kind(self.pose(), self.radius, self.length, **options)
+
+
+class _HalfSpace(ObstacleTable):
+    type: Literal["half_space"]
+
+    def _shape(self, folder: Path, options: dict[str, Any]) -> shapes.Shape:
+        return shapes.HalfSpace(self.pose(), **options)
+
+
+class _Mesh(ObstacleTable):
+    type: Literal["mesh"]
+    file: str
+    scale: Numbers = 1.0
+
+    def _shape(self, folder: Path, options: dict[str, Any]) -> shapes.Shape:
+        return shapes.Mesh.load(folder / self.file, self.pose(), self.scale, **options)
+
+
+AnyTask = _Pose | _Aim | _Posture | _Coupling | _CenterOfMass | _Support | _Manipulability
+AnyObstacle = _Sphere | _Box | _Rod | _HalfSpace | _Mesh
+
+
+@contextmanager
+def naming(place: str) -> Iterator[None]:
+    """Say in which file or table any bad input inside the block lies."""
+    try:
+        yield
+    except MotoriumError as error:
+        raise MotoriumError(f"{place}: {error}") from None
+
+
+def posture_from(values: JointValues | None, robot: Robot) -> Array:
+    """Return the joints from a list or by name. Those left out are in the middle of their range."""
+    names = robot.joint_names
+    if isinstance(values, list):
+        return as_finite("the list of joints", values, (len(names),))
+    joints = middle_posture(robot)[robot.nq - len(names) :]
+    for name, value in (values or {}).items():
+        if name not in names:
+            raise unknown_name("joint", name, names)
+        joints[names.index(name)] = value
+    return joints
+
+
+def _respelled(table: Any, nested: bool = False) -> Any:
+    """Return a table with its keys and `type` in lower case, and those of its lists of tables."""
+    if not isinstance(table, dict):
+        return table
+    plain = {}
+    for key, value in table.items():
+        if (word := _word(key)) in plain:
+            raise ValueError(f"{word} is given twice")
+        if nested and isinstance(value, list):
+            value = list(map(_respelled, value))
+        plain[word] = _word(value) if word == "type" and isinstance(value, str) else value
+    return plain
+
+
+def _word(text: str) -> str:
+    return text.strip().lower().replace("-", "_").replace(" ", "_").replace("centre", "center")
