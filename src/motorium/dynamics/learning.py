@@ -25,7 +25,7 @@ from motorium.learn.fields.kernels import predict_one, update_one
 from motorium.learn.linear import condition, dot
 from motorium.robot.robot import Robot
 
-LASTING = 3.0  # s
+LASTING = 2.5  # s
 
 _SURPRISE = 5.0  # standard deviations beyond which a lesson is dropped
 _TAIL = 4.0  # degrees of freedom of the Student's t that weighs the others
@@ -38,6 +38,7 @@ _FORGETTING = 1e-8  # the share of the prior that returns each second
 _REOPENING = 1e-2  # the share that returns after a change that friction does not explain
 
 _NOISE_TIME = 30.0  # s over which the size of errors is judged; less while the model is young
+_LARGEST_ERROR = 3.0  # standard deviations that count in that
 _LEAST_NOISE = 1e-3  # of the first guess's variance, for a model that was never fitted
 _TRUST_TIME = 10.0  # s over which the residual's usefulness is judged
 _WORTH_USING = 0.1  # the share of the variance that it must remove
@@ -182,11 +183,11 @@ def _admit(e: Equation, s: Learning, last: Terms, last_tau: Array) -> bool:
     clock["open"] -= elapsed
     if is_open and len(s.owners):
         unfitted.grow(e, s.tau[1], s.owners, s.prior, s.least_noise)
-    if is_open or not clock["suspect"]:
+    doubtful = surprising or clock["suspect"] > 0
+    if is_open or not doubtful:
         for j in range(n):
             _learn_noise(e, s, noise.LASTING, j, lesson, s.tau[1, j])
             _learn_noise(e, s, noise.SAMPLE, j, last, last_tau[j])
-    doubtful = surprising or clock["suspect"] > 0
     clock["strain"] = max(clock["strain"] + (elapsed if doubtful else -0.5 * elapsed), 0.0)
     if clock["strain"] == 0.0:
         clock["changes"] = 0
@@ -200,6 +201,7 @@ def _accept_change(e: Equation, s: Learning) -> None:
     clock = s.clock[0]
     for motor in range(len(e.trust)):
         _widen_friction(e, motor, _FRICTION_CHANGE**2)
+        s.past.usefulness[0, motor] = 0.0  # what the residual knows is out of date
     if clock["changes"]:
         clock["reopening"] = _REOPENING
     clock["changes"] += 1
@@ -211,7 +213,7 @@ def _learn_noise(e: Equation, s: Learning, kind: int, joint: int, t: Terms, tau:
     """Move each cause's weight towards the error seen, by its share of the variance."""
     weights, causes = e.noise[kind, joint], t.causes[joint]
     variance = dot(weights, causes)
-    excess = min((tau - t.torque[joint]) ** 2 / variance, _SURPRISE**2) - 1.0
+    excess = min((tau - t.torque[joint]) ** 2 / variance, _LARGEST_ERROR**2) - 1.0
     rate = min(s.duration / min(1.0 + 0.1 * s.clock[0]["age"], _NOISE_TIME), 0.1)
     for cause in range(noise.PARAMETERS):
         step = rate * excess * weights[cause] * causes[cause] / variance

@@ -1,0 +1,1 @@
+"""Watching a running robot, and controlling it with a model that keeps learning."""

@@ -1,0 +1,96 @@
+"""Telling a contact from a model's own errors.
+
+The residual is held against a wider band than the model's, since a false alarm stops a robot:
+friction varies from day to day, and in a joint at rest it can be anything up to its sliding level,
+in either direction.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from motorium.core.arrays import Array, Indices
+from motorium.core.jit import inlined, kernel
+from motorium.dynamics import drives, noise
+from motorium.dynamics.drives import N_FEATURES
+from motorium.dynamics.equation import Equation, Terms
+from motorium.dynamics.observer import Track, follow
+from motorium.dynamics.windows import MOVING
+from motorium.learn.linear import dot
+from motorium.logs.causal import DQ
+
+THRESHOLD = 4.0  # standard deviations beyond the band...
+PERSISTENCE = 0.1  # ...for this long [s]
+
+_FRICTION_SD = 0.09  # of a joint's friction
+_LARGEST_RAW = 20.0  # standard deviations, so that a lone spike dies out before `PERSISTENCE`
+
+_ERROR, _LOWER, _UPPER, _VARIANCE = range(4)
+
+# The friction features of an unloaded drive that has been sliding slowly.
+_SLIDING = np.zeros(N_FEATURES)
+_SLIDING[drives.VISCOUS] = MOVING
+_SLIDING[drives.STEPS : drives.MEMORIES] = MOVING / np.hypot(MOVING, drives.STEP_SPEEDS)
+_SLIDING[drives.MEMORIES : drives.LOADED] = 1.0
+
+
+class Alarm(NamedTuple):
+    """The state of `listen`."""
+
+    patience: int  # samples in `PERSISTENCE`
+    band: Array  # (n, 3, 4) each joint's error, band and variance: raw, then the low-pass's state
+    excess: Array  # (n,) of the residual beyond the band, in standard deviations
+    count: Indices  # (2,) recent samples over the threshold, and whether the alarm is on
+
+
+def new_alarm(n: int, period: float) -> Alarm:
+    """Return a silent alarm for `n` joints and samples `period` seconds apart."""
+    patience = max(round(PERSISTENCE / period), 2)
+    return Alarm(patience, np.zeros((n, 3, 4)), np.zeros(n), np.zeros(2, np.int64))
+
+
+@kernel
+def listen(a: Alarm, e: Equation, t: Terms, track: Track, error: Array) -> bool:
+    """After `observer.compare`, take the raw `error`. Return whether a contact is suspected.
+
+    Suspicion starts `PERSISTENCE` before the alarm does, and ends with it.
+    """
+    over = False
+    for joint in range(len(error)):
+        raw, band = a.band[joint, 0], a.band[joint, 2]
+        _fill_band(e, t, joint, track.signals.sample[DQ, joint], raw)
+        largest = _LARGEST_RAW * math.sqrt(raw[_VARIANCE])
+        raw[_ERROR] = min(max(error[joint], raw[_LOWER] - largest), raw[_UPPER] + largest)
+        follow(track, raw, a.band[joint, 1:])
+        beyond = band[_ERROR] - min(max(band[_ERROR], band[_LOWER]), band[_UPPER])
+        a.excess[joint] = beyond / math.sqrt(band[_VARIANCE])
+        over |= abs(a.excess[joint]) > THRESHOLD
+    a.count[0] = min(a.count[0] + 1, a.patience) if over else max(a.count[0] - 1, 0)
+    if a.count[0] == 0 or a.count[0] == a.patience:
+        a.count[1] = over
+    return a.count[0] > 0
+
+
+@inlined
+def _fill_band(e: Equation, t: Terms, joint: int, velocity: float, out: Array) -> None:
+    """Write the range of errors that a stuck joint explains, and the variance beyond it."""
+    friction, sliding = t.friction[joint], _sliding_friction(e, t, joint)
+    stuck = 1.0 / (1.0 + (velocity / MOVING) ** 2)
+    out[_LOWER] = stuck * min(-sliding - friction, 0.0)
+    out[_UPPER] = stuck * max(sliding - friction, 0.0)
+    at_rest = e.noise[noise.LASTING, joint, noise.REST] * t.causes[joint, noise.REST]
+    out[_VARIANCE] = t.variance[joint] - at_rest + (_FRICTION_SD * max(abs(friction), sliding)) ** 2
+
+
+@inlined
+def _sliding_friction(e: Equation, t: Terms, joint: int) -> float:
+    total, first = 0.0, t.body_features.shape[1]
+    for motor in range(len(t.rigid)):
+        if e.to_motors[motor, joint]:
+            weights = e.belief.mean[first + motor * N_FEATURES :]
+            level, load = dot(_SLIDING, weights), abs(dot(e.to_motor_torque[motor], t.rigid))
+            for k in range(drives.LOADED, drives.RIPPLE):
+                level += weights[k] * load
+            total += abs(e.to_motors[motor, joint] * level)
+    return total

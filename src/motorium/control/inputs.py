@@ -1,0 +1,41 @@
+"""Checking one cycle's signals at the least cost.
+
+Python stacks them and looks at the shape; the step's kernel looks at the values before it changes
+anything. Only if either objects are they examined one by one, to say what is wrong.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from motorium.core.arrays import LARGEST_READING, Array, as_sample
+from motorium.core.jit import inlined
+
+_FLOAT = np.dtype(np.float64)
+
+
+def stack(names: Sequence[str], signals: tuple[Any, ...], n: int) -> Array:
+    """Return the signals, which go by the first of `names`, as the rows of a new array."""
+    try:
+        rows = np.array(signals)
+        if rows.dtype is _FLOAT and rows.shape == (len(signals), n):
+            return rows
+    except (TypeError, ValueError):
+        pass
+    return examine(names, signals, n)
+
+
+def examine(names: Sequence[str], signals: Any, n: int) -> Array:
+    """Do as `stack`, but raise for any value that `sane` refuses."""
+    return np.array([as_sample(name, x, (n,)) for name, x in zip(names, signals, strict=False)])
+
+
+@inlined
+def sane(rows: Array) -> bool:
+    """Return whether every value is finite and of a size that a robot could report."""
+    good = True
+    for row in range(len(rows)):
+        for k in range(rows.shape[1]):
+            good &= abs(rows[row, k]) <= LARGEST_READING
+    return good
