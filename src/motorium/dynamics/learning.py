@@ -4,8 +4,8 @@ As in a fit, torque and features are averaged over short windows. `gather` adds 
 window. A closed one is a *lesson*, which `study` learns a piece at a time: a Kalman update of the
 weights for each joint, then the residual.
 
-A lesson far from the prediction is a spike or a collision, and is dropped. If that goes on for
-`LASTING` seconds of motion, the robot has changed. The belief about its friction is then widened,
+A lesson far from the prediction is a spike or a collision, and is dropped. If lessons stay unusual
+for `LASTING` seconds of motion, the robot has changed. The belief about its friction is then widened,
 and if that does not help, the belief about everything.
 """
 
@@ -27,18 +27,19 @@ from motorium.robot.robot import Robot
 
 LASTING = 2.5  # s
 
-_SURPRISE = 5.0  # standard deviations beyond which a lesson is dropped
-_TAIL = 4.0  # degrees of freedom of the Student's t that weighs the others
+_UNUSUAL = 3.0  # standard deviations beyond which a lesson hints at a change
+_SURPRISE = 5.0  # and beyond which it is dropped
+_CALM = 0.2  # s of strain below which errors are taken for noise
+_TAIL = 4.0  # degrees of freedom of the Student's t that weighs those learned
 _IDLE = 1.0  # s of each rest that are learned; more of one stuck pose teaches nothing
 _FIRST_LOOK = 5.0  # s of motion in which a new model takes all that it sees for dynamics
 
 _FRICTION_DRIFT = 0.01  # of a drive's friction, per square root of a second
 _FRICTION_CHANGE = 0.3  # of it, after a change
 _FORGETTING = 1e-8  # the share of the prior that returns each second
-_REOPENING = 1e-2  # the share that returns after a change that friction does not explain
+_REOPENING = 0.2  # the share that returns after a change that friction does not explain
 
 _NOISE_TIME = 30.0  # s over which the size of errors is judged; less while the model is young
-_LARGEST_ERROR = 3.0  # standard deviations that count in that
 _LEAST_NOISE = 1e-3  # of the first guess's variance, for a model that was never fitted
 _TRUST_TIME = 10.0  # s over which the residual's usefulness is judged
 _WORTH_USING = 0.1  # the share of the variance that it must remove
@@ -51,7 +52,7 @@ _CLOCK = np.dtype(
         ("changes", np.int64),  # declared since lessons were last as expected
         ("age", np.float64),  # s of motion learned from; infinite for a fitted model
         ("idle", np.float64),  # s since a joint last moved
-        ("strain", np.float64),  # s of dropped lessons, less half of those learned
+        ("strain", np.float64),  # s of unusual lessons, less half of the others
         ("open", np.float64),  # s of motion left in which no lesson is dropped
         ("reopening", np.float64),  # the share of the prior that is about to return
     ]
@@ -170,30 +171,32 @@ def _add(total: Array, kept: bool, share: float, values: Array, out: Array) -> N
 def _admit(e: Equation, s: Learning, last: Terms, last_tau: Array) -> bool:
     """Return whether to learn the new lesson, and keep account of those that are not."""
     clock, lesson, n = s.clock[0], s.lesson, len(last_tau)
-    moving, surprising = False, False
+    moving, worst = False, math.inf if clock["suspect"] else 0.0
     for j in range(n):
         moving |= abs(lesson.inputs[n + j]) > MOVING
         lesson.variance[j] = dot(e.noise[noise.LASTING, j], lesson.causes[j])
-        surprising |= (s.tau[1, j] - lesson.torque[j]) ** 2 > _SURPRISE**2 * lesson.variance[j]
+        worst = max(worst, abs(s.tau[1, j] - lesson.torque[j]) / math.sqrt(lesson.variance[j]))
     clock["idle"] = 0.0 if moving else clock["idle"] + s.duration
     if clock["idle"] > _IDLE:
         return False
     elapsed, is_open = moving * s.duration, clock["open"] > 0.0
     clock["age"] += elapsed
     clock["open"] -= elapsed
-    if is_open and len(s.owners):
+    # Larger errors pass for noise only at the start, or once friction has failed to explain them.
+    knows_nothing = is_open and clock["changes"] != 1
+    if knows_nothing and len(s.owners):
         unfitted.grow(e, s.tau[1], s.owners, s.prior, s.least_noise)
-    doubtful = surprising or clock["suspect"] > 0
-    if is_open or not doubtful:
+    if knows_nothing or (worst < _SURPRISE and clock["strain"] < _CALM):
         for j in range(n):
             _learn_noise(e, s, noise.LASTING, j, lesson, s.tau[1, j])
             _learn_noise(e, s, noise.SAMPLE, j, last, last_tau[j])
-    clock["strain"] = max(clock["strain"] + (elapsed if doubtful else -0.5 * elapsed), 0.0)
+    if clock["age"] > _FIRST_LOOK:
+        clock["strain"] = max(clock["strain"] + elapsed * (1.0 if worst > _UNUSUAL else -0.5), 0.0)
     if clock["strain"] == 0.0:
         clock["changes"] = 0
     elif clock["strain"] > LASTING:
         _accept_change(e, s)
-    return is_open or not doubtful
+    return is_open or worst < _SURPRISE
 
 
 @inlined
@@ -213,7 +216,7 @@ def _learn_noise(e: Equation, s: Learning, kind: int, joint: int, t: Terms, tau:
     """Move each cause's weight towards the error seen, by its share of the variance."""
     weights, causes = e.noise[kind, joint], t.causes[joint]
     variance = dot(weights, causes)
-    excess = min((tau - t.torque[joint]) ** 2 / variance, _LARGEST_ERROR**2) - 1.0
+    excess = min((tau - t.torque[joint]) ** 2 / variance, _UNUSUAL**2) - 1.0
     rate = min(s.duration / min(1.0 + 0.1 * s.clock[0]["age"], _NOISE_TIME), 0.1)
     for cause in range(noise.PARAMETERS):
         step = rate * excess * weights[cause] * causes[cause] / variance
@@ -261,7 +264,7 @@ def _widen_friction(e: Equation, motor: int, variance: float) -> None:
 @inlined
 def _learn_residual(e: Equation, s: Learning) -> None:
     """Teach the residual what the weights missed, and trust it as far as it foresaw that."""
-    if s.clock[0]["open"] > 0.0:
+    if s.clock[0]["open"] > 0.0 or s.clock[0]["strain"] > _CALM:
         return
     lesson, missed = s.lesson, s.gain[: len(e.trust)]
     predict_one(e.residual, lesson.inputs, lesson.learned[0], lesson.learned[1])
