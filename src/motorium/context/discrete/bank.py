@@ -21,6 +21,7 @@ MOST_CONTEXTS = 32
 VARIANCES = ("own", "fixed")
 
 _SHORTEST_DT = 1e-5  # s
+_EXAMPLES = 300  # from which the usual causes of error are taken
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -102,10 +103,11 @@ class Bank:
         """Return what the kernels need beside `shared.equation`; see `log_likelihood`."""
         if variance not in VARIANCES:
             raise unknown_name("variance", variance, VARIANCES)
-        weights = tolerant(self.shared.equation.noise)
+        examples = self.shared.examples[:: -(-len(self.shared.examples) // _EXAMPLES)]
+        motion = next(self.shared.motion_along(examples))[1]
+        usual = batches.predict(self.shared.equation, motion, assessed=False)[1].mean(axis=0)
+        weights = tolerant(self.shared.equation.noise, usual)
         if variance == "fixed":
-            motion = next(self.shared.motion_along(self.shared.examples))[1]
-            usual = batches.predict(self.shared.equation, motion, assessed=False)[1].mean(axis=0)
             constant = np.arange(noise.N_CAUSES) == noise.CONSTANT
             weights = (weights * usual).sum(axis=-1, keepdims=True) * constant
         memory = self.shared.experience.error_memory * bool(correlated)

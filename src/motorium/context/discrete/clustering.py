@@ -25,6 +25,8 @@ FLOOR = 4.0
 
 _BLOCK = 0.5  # s
 _SEED = 1.0  # s of motion in a segment that may start a context
+_NEEDED = 1.0  # variances by which a context must beat all others, for a window to count for it
+_WILD = 36.0  # variances of error in one joint, beyond which a window belongs to no context
 _ROUNDS = 3
 
 
@@ -64,32 +66,27 @@ class Clustering:
         self._expect(survey)
 
     def labels(self, most: int) -> Indices:
-        """Return each window's context, of which there are at most `most`."""
+        """Return each window's context, of at most `most`; -1 where none fits, as in a push."""
         blocks = [self._summary(run) for run in cut_runs(self._windows, _BLOCK)]
         contexts = _gather(_join_neighbours(blocks, self._distance), self._distance)
+        labels, errors = self._assign(_merge(contexts, self._distance, most))
         for _ in range(_ROUNDS):
-            contexts = _merge(contexts, self._distance, most)
-            labels = self._assign(contexts)
-            features, targets, causes = self._deviations
-            z = np.array([context.z for context in contexts])[labels]
-            errors = targets - np.einsum("wjr,wr->wj", features, z)
-            self._expect(self._survey.with_noise(causes, errors, self._windows.duration))
-            self._variance = widened(self._variance, errors)
-            contexts = [self._summary(labels == k) for k in self._lasting(labels)]
-        return np.unique(self._assign(_merge(contexts, self._distance, most)), return_inverse=True)[
-            1
-        ]
+            fitting, causes = labels >= 0, self._deviations.causes
+            seen = causes[fitting], errors[fitting], self._windows.duration[fitting]
+            self._expect(self._survey.with_noise(*seen))
+            contexts = [self._summary(labels == k, errors) for k in np.unique(labels[fitting])]
+            labels, errors = self._assign(_merge(contexts, self._distance, most))
+        return labels
 
     def _expect(self, survey: Survey) -> None:
-        self._survey = survey
-        self._plain = self._variance = survey.variance(self._deviations.causes)
+        self._survey, self._variance = survey, survey.variance(self._deviations.causes)
         self._memory = max(survey.draft.error_memory.mean(), self._windows.duration.max())
         self._worth = self._windows.duration[:, None] / self._memory
 
-    def _summary(self, which: slice | Mask) -> _Group:
-        some = Regression(*(part[which] for part in self._deviations))
-        precision = self._worth[which] / self._variance[which]
-        return _Group.of(*weighed(some, precision), self._moving[which].sum())
+    def _summary(self, which: slice | Mask, errors: Array | None = None) -> _Group:
+        some, variance = Regression(*(x[which] for x in self._deviations)), self._variance[which]
+        variance = variance if errors is None else widened(variance, errors[which])
+        return _Group.of(*weighed(some, self._worth[which] / variance), self._moving[which].sum())
 
     def _distance(self, a: _Group, b: _Group) -> float:
         """Return the fit that joining would lose, over what chance or the floor accounts for."""
@@ -98,17 +95,29 @@ class Clustering:
         allowed = max(a.cost + b.cost - both.cost, self._floor * seconds / self._memory / 2, 1.0)
         return (a.fit + b.fit - both.fit) / allowed
 
-    def _assign(self, contexts: list[_Group]) -> Indices:
-        squares = (self._deviations.errors(context.z) ** 2 / self._plain for context in contexts)
-        misfit = np.column_stack([np.log1p(square / TAIL).sum(axis=1) for square in squares])
-        scores = -(TAIL + 1) / 2 * misfit * self._worth
-        return markov.viterbi(scores, markov.USUAL_RATE, self._steps)
+    def _assign(self, contexts: list[_Group]) -> tuple[Indices, Array]:
+        """Return the labels and their errors, having dropped the contexts that never last."""
+        errors = np.array([self._deviations.errors(context.z) for context in contexts])
+        misfits = (TAIL + 1) * np.log1p(errors**2 / (TAIL * self._variance)).sum(axis=2).T
+        while True:
+            labels = markov.viterbi(-0.5 * misfits * self._worth, markov.USUAL_RATE, self._steps)
+            own = errors[labels, np.arange(len(labels))]
+            wildness = (own**2 / self._variance).max(axis=1)
+            fitting = wildness <= max(_WILD, np.median(wildness))
+            visits = self._longest_visits(labels, misfits, fitting)
+            if len(visits) == 1 or visits.min() >= LASTING:
+                return np.where(fitting, labels, -1), own
+            kept = np.arange(len(visits)) != visits.argmin()
+            errors, misfits = errors[kept], misfits[:, kept]
 
-    def _lasting(self, labels: Indices) -> Indices:
-        """Return the contexts that have a visit of enough motion, or else the one nearest to it."""
-        starts = np.flatnonzero(np.diff(labels, prepend=-1))
-        visits = np.add.reduceat(self._moving, starts)
-        return np.unique(labels[starts][visits >= min(LASTING, visits.max())])
+    def _longest_visits(self, labels: Indices, misfits: Array, fitting: Mask) -> Array:
+        """Return each context's most seconds, in one visit, of motion that no other explains."""
+        own = labels[:, None] == np.arange(misfits.shape[1])
+        needed = np.where(own, np.inf, misfits).min(axis=1) - misfits[own] > _NEEDED
+        starts, longest = np.flatnonzero(np.diff(labels, prepend=-1)), np.zeros(own.shape[1])
+        visits = np.add.reduceat(self._moving * (needed & fitting), starts)
+        np.maximum.at(longest, labels[starts], visits)
+        return longest
 
 
 def _join_neighbours(blocks: list[_Group], distance: _Distance) -> list[_Group]:

@@ -26,6 +26,7 @@ from motorium.robot.robot import Robot
 _PAYLOAD_MASS, _PAYLOAD_LENGTH = 5.0, 2.0
 _FRICTION_CHANGE = 0.5  # s.d., as a share of a drive's friction
 _SLIGHT = 0.01  # s.d. of any other change in a weight, as a share of its prior s.d.
+_MOST_SLIGHT = 40  # directions of such change that are searched, those that show most in torque
 _ALTERNATIONS = 12
 
 
@@ -61,7 +62,7 @@ def learned_basis(draft: Draft, runs: Sequence[Evidence]) -> Array:
 
     Its first column is the direction in which the runs differ most, found by alternating least
     squares. A load scales the dynamics, roughly, so the search starts from the weights themselves.
-    The other columns let each wave differ slightly, as it does between loads of unlike shape.
+    The other columns let the waves differ slightly, as it does between loads of unlike shape.
     """
     shared = draft.equation.belief.mean
     size = len(shared)
@@ -78,7 +79,9 @@ def learned_basis(draft: Draft, runs: Sequence[Evidence]) -> Array:
         blocks = np.tensordot(factors[:, None] * factors, precision, 1)
         joint = blocks.transpose(0, 2, 1, 3).reshape(prior.shape) + prior
         both[free] = Evidence(joint[free, free], (factors @ pull).ravel()[free]).mean()
-    return np.column_stack([direction, slight_basis(draft)[:, :of_waves]])
+    slight = slight_basis(draft)[:, :of_waves]
+    telling = np.linalg.eigh(slight.T @ precision.sum(axis=0) @ slight)[1][:, -_MOST_SLIGHT:]
+    return np.column_stack([direction, slight @ telling])
 
 
 def about_shared(own: Evidence, basis: Array) -> Evidence:

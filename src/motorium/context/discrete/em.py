@@ -46,12 +46,11 @@ def iterate(
     inputs, tau, one_hot = np.hstack(windows.middle), windows.tau, np.eye(n_contexts)
     steps = steps_between(windows) if temporal else np.full(len(windows), np.inf)
     shares = one_hot[np.random.default_rng(seed).integers(n_contexts, size=len(windows))]
-    rates = markov.even_rates(n_contexts)
     yield shares
     for stage in METHODS[method]:
         for _ in range(stage.rounds):
             scores = _log_likelihood(inputs, tau, shares, stage.own_variance, seed)
-            rates = markov.estimate_rates(*markov.expected_switches(scores, rates, steps))
+            rates = markov.learn_rates([(scores, steps)])
             shares = markov.infer(scores, rates, steps, stage.inference)
             shares = one_hot[shares.argmax(axis=1)] if stage.hard else shares
             yield shares

@@ -77,10 +77,10 @@ def coupling_of(logs: Sequence[Log]) -> Array:
 
 
 def fair_sample(windows: Windows, labels: Indices) -> Indices:
-    """Return a bounded choice of windows, in order, that leaves out no context."""
+    """Return a bounded choice of the windows that have a context, in order, with some of each."""
     members = [np.flatnonzero(labels == k) for k in range(labels.max() + 1)]
     if len(windows) <= SAMPLE_WINDOWS:
-        return np.arange(len(windows))
+        return np.flatnonzero(labels >= 0)
     drawn = (own[np.argsort(windows.lot[own], kind="stable")] for own in members)
     return np.sort(np.concatenate([own[: SAMPLE_WINDOWS // len(members)] for own in drawn]))
 

@@ -7,7 +7,7 @@ derived, so it is measured along the way.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -28,9 +28,10 @@ from motorium.logs import causal
 from motorium.logs.causal import DDQ, DQ, TAU, Q
 
 _DAY_TO_DAY = 0.1  # the s.d. of a drive's friction within one context, as a share of it
+_STICTION = 0.3  # the s.d. of its torque at rest, as a share of its usual friction
 _TAIL = 8.0  # degrees of freedom of the errors' Student distribution
-# A stuck joint keeps its error for as long as it rests, so within this many variances it says nothing.
-_STUCK = 16.0
+# A stuck joint keeps its error for as long as it rests, so this many variances of it say nothing.
+_STUCK = 4.0
 _JITTER_TIME = 0.3  # s
 _BELIEF = Equation._fields.index("belief")
 _AFTER_BELIEF = _BELIEF + 1
@@ -52,8 +53,8 @@ class Scores(NamedTuple):
     errors: Array  # (n_contexts, n) measured less predicted torque
     variances: Array  # (n_contexts, n) of the errors' lasting part
     doubt: Array  # (n_contexts, n) the variance that the weights leave; joints take turns
-    jitter: Array  # (n,) the variance of the errors' other part
     previous: Array  # (n,) the leader's errors at the sample before
+    jitter: Array  # (n,) the variance of the errors' other part
 
 
 def new_scores(n_contexts: int, n: int) -> Scores:
@@ -61,22 +62,32 @@ def new_scores(n_contexts: int, n: int) -> Scores:
     return Scores(*map(np.zeros, (n_contexts, *[(n_contexts, n)] * 3, n, n)))
 
 
-def tolerant(weights: Array) -> Array:
-    """Return noise weights (..., N_CAUSES) that allow for another day's friction."""
-    return weights + _DAY_TO_DAY**2 * (np.arange(noise.N_CAUSES) == noise.FRICTION)
+def tolerant(weights: Array, usual_causes: Array) -> Array:
+    """Return noise weights (..., n, N_CAUSES) that allow for another day's friction, and stiction."""
+    wider = weights.copy()
+    wider[..., noise.FRICTION] += _DAY_TO_DAY**2
+    stiction = _STICTION**2 * usual_causes[:, noise.FRICTION]
+    wider[..., noise.REST] = np.maximum(wider[..., noise.REST], stiction)
+    return wider
+
+
+@inlined
+def with_belief(e: Equation, belief: Gaussian) -> Equation:
+    """Return `e._replace(belief=belief)`, which a kernel cannot call."""
+    parts: Any = e[:_BELIEF] + (belief,) + e[_AFTER_BELIEF:]  # noqa: RUF005
+    return Equation(*parts)
 
 
 @inlined
 def equation_of(e: Equation, c: Contexts, context: int) -> Equation:
     """Return the equation with one context's belief, which it shares rather than copies."""
-    belief = Gaussian(c.means[context], c.covariances[context])
-    return Equation(*(e[:_BELIEF] + (belief,) + e[_AFTER_BELIEF:]))  # type: ignore[arg-type]  # noqa: RUF005
+    return with_belief(e, Gaussian(c.means[context], c.covariances[context]))
 
 
 @inlined
-def misfit(error: float, variance: float, resting: float) -> float:
-    """Return a squared error in variances, less what stiction explains; `resting` is 0 to 1."""
-    return max(error * error / variance - _STUCK * resting, 0.0)
+def misfit(error: float, variance: float, excused: float) -> float:
+    """Return a squared error in variances, less the part that is `excused`."""
+    return max(error * error / variance - excused, 0.0)
 
 
 @kernel
@@ -148,7 +159,7 @@ def _add_joint(
     resting = t.causes[joint, noise.REST] if elapsed < math.inf else 0.0
     for context in range(count):
         variance = jitter + s.variances[context, joint]
-        square = misfit(s.errors[context, joint], variance, resting)
+        square = misfit(s.errors[context, joint], variance, _STUCK * resting)
         cost = (_TAIL + 1) * math.log1p(square / _TAIL) + (1.0 - resting) * math.log(variance)
         s.log_likelihood[context] -= 0.5 * worth * cost
 

@@ -6,6 +6,7 @@ gripper's signal, is multiplied in by adding its log-likelihood.
 """
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -22,6 +23,7 @@ MOST_STATES = 64
 _FLOOR = 1e-100
 _LOG_FLOOR = math.log(_FLOOR)
 _PRIOR_SWITCHES = 0.1  # from each state, beside those that were counted
+_RATE_ROUNDS = 4
 
 
 def even_rates(n_states: int, rate: float = USUAL_RATE) -> Array:
@@ -69,24 +71,22 @@ def viterbi(log_likelihood: ArrayLike, rates: ArrayLike, dt: ArrayLike) -> Indic
     return path
 
 
-def expected_switches(
-    log_likelihood: ArrayLike, rates: ArrayLike, dt: ArrayLike
-) -> tuple[Array, Array]:
-    """Return the expected switches (n_states, n_states), and seconds in each state (n_states,).
+def learn_rates(chains: Sequence[tuple[ArrayLike, ArrayLike]]) -> Array:
+    """Return the rates that best explain some pairs of `log_likelihood` and `dt`, as for `infer`.
 
-    Whatever happened in a gap is left out. The arguments are those of `infer`.
+    What happened in a gap is not counted. A switch that never occurred stays possible.
     """
-    scores, rates, dt = _checked(log_likelihood, rates, dt)
-    belief, switches = _filtered(scores, rates, dt), np.zeros(rates.shape)
-    _backward(belief, rates, dt, _workspace(rates), switches)
-    np.fill_diagonal(switches, 0.0)
-    return switches, np.where(np.isfinite(dt), dt, 0.0)[1:] @ belief[:-1]
-
-
-def estimate_rates(switches: Array, seconds: Array) -> Array:
-    """Return the rates that these counts suggest. A switch that never occurred stays possible."""
-    unseen = even_rates(len(seconds), _PRIOR_SWITCHES)
-    return (switches + unseen) / (seconds[:, None] + _PRIOR_SWITCHES / USUAL_RATE)
+    checked = [_checked(scores, USUAL_RATE, dt) for scores, dt in chains]
+    rates = checked[0][1]
+    for _ in range(_RATE_ROUNDS):
+        switches = even_rates(len(rates), _PRIOR_SWITCHES)
+        seconds = np.full(len(rates), _PRIOR_SWITCHES / USUAL_RATE)
+        for scores, _, dt in checked:
+            belief = _filtered(scores, rates, dt)
+            _backward(belief, rates, dt, _workspace(rates), switches)
+            seconds += np.where(np.isfinite(dt), dt, 0.0)[1:] @ belief[:-1]
+        rates = switches * (1.0 - np.eye(len(rates))) / seconds[:, None]
+    return rates
 
 
 @kernel
@@ -206,26 +206,44 @@ def _backward(belief: Array, rates: Array, dt: Array, work: Array, switches: Arr
 def _viterbi(
     scores: Array, rates: Array, dt: Array, work: Array, origins: np.ndarray, path: Indices
 ) -> None:
-    n, held, best_switch = len(rates), math.inf, 0.0
-    before, after, leader = work[-1], work[-2], 0
+    """Most steps have a clear leader, so each state need only choose between it and itself."""
+    n, held, spread = len(rates), math.inf, 0.0
+    best, fresh = work[-1], work[-2]
+    leader, top, second = 0, best[0], best[0]
     for step in range(len(scores)):
-        elapsed = dt[step] if step else math.inf
-        if _differs(elapsed, held):
-            held, best_switch = elapsed, -math.inf
-            fill_transitions(rates, held, work)
+        if not step or _differs(dt[step], held):
+            held = dt[step] if step else math.inf
+            spread = _fill_logarithms(rates, held, work)
+        if top - second > spread:
             for j in range(n):
+                stay, switch = best[j] + work[j, j] - top, work[j, leader]
+                fresh[j], origins[step, j] = max(stay, switch), j if stay >= switch else leader
+        else:
+            for j in range(n):
+                most, origin = -math.inf, j
                 for i in range(n):
-                    work[j, i] = math.log(work[j, i])
-                    best_switch = best_switch if i == j else max(best_switch, work[j, i])
-        top, leader = before[leader], 0
+                    if best[i] + work[j, i] > most:
+                        most, origin = best[i] + work[j, i], i
+                fresh[j], origins[step, j] = most - top, origin
+        top = second = -math.inf
         for j in range(n):
-            best, origin = before[j] + work[j, j], j
-            if best < top + best_switch:
-                for i in range(n):
-                    if before[i] + work[j, i] > best:
-                        best, origin = before[i] + work[j, i], i
-            after[j], origins[step, j] = best - top + scores[step, j], origin
-            leader = j if after[j] > after[leader] else leader
-        before, after = after, before
+            best[j] = value = fresh[j] + scores[step, j]
+            second, leader = max(second, min(top, value)), j if value > top else leader
+            top = max(top, value)
     for step in range(len(scores) - 1, -1, -1):
         path[step], leader = leader, np.int64(origins[step, leader])
+
+
+@kernel
+def _fill_logarithms(rates: Array, dt: float, out: Array) -> float:
+    """Do as `fill_transitions`, in logarithms. Return the most that one origin beats another by."""
+    fill_transitions(rates, dt, out)
+    spread = 0.0
+    for j in range(len(rates)):
+        lowest, highest = math.inf, -math.inf
+        for i in range(len(rates)):
+            out[j, i] = math.log(out[j, i])
+            lowest = min(lowest, out[j, i])
+            highest = highest if i == j else max(highest, out[j, i])
+        spread = max(spread, highest - lowest)
+    return spread

@@ -93,6 +93,7 @@ def separate(
         survey = survey_labelled(logs, robot, windows, labels, seed)
     else:
         survey, labels = _by_segments(logs, robot, windows, n_contexts, seed)
+        windows, labels = windows[labels >= 0], _by_first_visit(labels[labels >= 0])
     count = int(labels.max()) + 1
     if n_contexts is not None and count < n_contexts:
         raise MotoriumError(
@@ -134,7 +135,7 @@ def _by_segments(
     labels = Clustering(survey, windows, visits, FLOOR).labels(most)
     if wanted and labels.max() + 1 < wanted:
         labels = Clustering(survey, windows, visits, _INSISTING).labels(most)
-    return survey, _by_first_visit(labels)
+    return survey, labels
 
 
 def _by_first_visit(labels: Indices) -> Indices:
@@ -146,8 +147,7 @@ def _label(bank: Bank, logs: list[Log]) -> Separation:
     """Learn how often the logs switch, and label their rows."""
     report_step("Labelling the rows")
     chains = [(bank.log_likelihood(log), steps_of(log)) for log in logs]
-    counts = [markov.expected_switches(scores, bank.rates, steps) for scores, steps in chains]
-    rates = markov.estimate_rates(*map(sum, zip(*counts, strict=True)))
+    rates = markov.learn_rates(chains)
     return Separation(
         replace(bank, rates=rates),
         [markov.viterbi(scores, rates, steps) for scores, steps in chains],

@@ -19,10 +19,11 @@ from motorium.robot.robot import Robot
 
 TAIL = 4.0  # degrees of freedom of the errors' Student distribution
 
-_STICTION = 0.6  # the s.d. of torque at rest, as a share of typical friction
-_PRECISION = 1e-3  # of a joint's usual torque
+# Shares of a joint's usual torque that no model is trusted beyond. Waves are only an approximation.
+_PRECISION, _PRECISION_OF_WAVES = 1e-3, 0.03
 _NOISE_WINDOWS = 1500
-_MOST_VALUES = 20_000_000  # of the runs' evidence, held at once
+_MOST_RUNS = 80  # that the shared weights are fitted to, if there is a robot
+_MOST_VALUES = 20_000_000  # of the runs' evidence, held at once, if there is none
 
 
 class Regression(NamedTuple):
@@ -65,7 +66,8 @@ class Survey:
     def refit(self, sample: Windows, runs: list[slice]) -> Self:
         """Return the survey with the shared weights, basis and noise fitted once more."""
         draft, shared = self.draft, self.draft.equation.belief.mean
-        runs = runs[:: -(-len(runs) * len(shared) ** 2 // _MOST_VALUES)]
+        most = _MOST_RUNS if draft.robot else max(_MOST_VALUES // len(shared) ** 2, 2)
+        runs = runs[:: -(-len(runs) // most)]
         linear = [self._linearise(sample, run) for run in runs]
         durations = [sample.duration[run] for run in runs]
         seen = [self._evidence(*pair) for pair in zip(linear, durations, strict=True)]
@@ -83,10 +85,10 @@ class Survey:
     def with_noise(self, causes: Array, errors: Array, duration: Array) -> Self:
         """Return the survey that expects errors like these, and allows for other days and rests."""
         least = np.zeros(causes.shape[1:])
-        least[:, noise.CONSTANT] = (_PRECISION * self.draft.usual_torque) ** 2
+        precision = _PRECISION if self.draft.robot else _PRECISION_OF_WAVES
+        least[:, noise.CONSTANT] = (precision * self.draft.usual_torque) ** 2
         some = slice(None, None, -(-len(errors) // _NOISE_WINDOWS))
-        weights = tolerant(noise.fit_weights(causes[some], errors[some], least))
-        weights[:, noise.REST] += _STICTION**2 * np.median(causes[..., noise.FRICTION], axis=0)
+        weights = tolerant(noise.fit_weights(causes[some], errors[some], least), causes.mean(0))
         equation = self.draft.equation._replace(noise=np.stack([weights, weights]))
         memory = evidence.error_memory(errors / np.sqrt(noise.variance(causes, weights)), duration)
         return replace(self, draft=replace(self.draft, equation=equation, error_memory=memory))

@@ -1,0 +1,145 @@
+"""A bank used one reading at a time."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from motorium.context.discrete import tracking
+from motorium.context.discrete.bank import Bank, unused_name
+from motorium.context.discrete.tracking import Recognition
+from motorium.core.arrays import Array, as_floats, as_positive, as_sample
+from motorium.core.errors import MotoriumError
+from motorium.core.jit import compile_for, kernel
+from motorium.dynamics import observer
+from motorium.dynamics.equation import Equation, Terms, new_terms
+from motorium.dynamics.learning import Learning
+from motorium.dynamics.model import Dynamics
+from motorium.dynamics.observer import ABSENT, Track
+from motorium.dynamics.pinned import Pinned, unpin
+
+
+class Recognised(NamedTuple):
+    """Which context holds.
+
+    Attributes:
+        context: the name of the likeliest.
+        probabilities: of each context so far, a provisional one last.
+        unfamiliar: whether no known context explains the motion.
+        provisional: whether a new context has been started for it, but has not yet lasted.
+    """
+
+    context: str
+    probabilities: Array
+    unfamiliar: bool
+    provisional: bool
+
+
+class _Parts(NamedTuple):
+    equation: Equation
+    terms: Terms
+    track: Track
+    recognition: Recognition
+    learning: Learning
+    learns: bool
+
+
+class ContextFilter:
+    """Tells which of a bank's contexts a running robot is in, and declares new ones.
+
+    Args:
+        bank: from `fit_contexts` or `separate`. It is never changed.
+        dt: the time between readings [s].
+        learn: whether each fitted context goes on learning while it holds.
+    """
+
+    def __init__(self, bank: Bank, dt: float, *, learn: bool = False) -> None:
+        if not isinstance(bank, Bank):
+            raise MotoriumError(f"bank is {type(bank).__name__}; make one with fit_contexts")
+        self.dt = as_positive("dt", dt)
+        self._bank = bank = replace(bank, shared=bank.shared.copy())
+        e, self._shape = bank.shared.equation, (bank.shared.n_joints,)
+        track = observer.new_track(*self._shape, self.dt)
+        period = self.dt * track.signals.stride
+        self.recognition = tracking.new_recognition(bank, period)
+        self._names = all_names(bank, self.recognition)
+        learning = bank.shared.learning(period, self.dt)
+        self._parts = Pinned(
+            _Parts(e, new_terms(e), track, self.recognition, learning, bool(learn))
+        )
+        compile_for(_update, self._parts.block, *[ABSENT] * 4)
+
+    def update(
+        self, q: ArrayLike, dq: ArrayLike | None, tau: ArrayLike, evidence: ArrayLike | None = None
+    ) -> Recognised:
+        """Take the next reading, each part (n_joints,), and return which context holds.
+
+        `dq` is None if the robot reports no velocity. `evidence` holds a log-likelihood from
+        elsewhere, such as a gripper, for each of the bank's contexts.
+        """
+        q, tau = as_sample("q", q, self._shape), as_sample("tau", tau, self._shape)
+        dq = ABSENT if dq is None else as_sample("dq", dq, self._shape)
+        other = ABSENT if evidence is None else _checked_evidence(evidence, len(self._bank))
+        _update(self._parts.block, q, dq, tau, other)
+        return recognised(self.recognition, self._names)
+
+    @property
+    def bank(self) -> Bank:
+        """A bank of all that has been learned, with the contexts that were declared and lasted."""
+        return learned_bank(self._bank, self.recognition)
+
+    def reset(self) -> None:
+        """Forget the motion so far, as is needed after a pause. What was learned is kept."""
+        self._parts.value.track.signals.count[0] = 0
+        tracking.restart(self.recognition)
+
+
+def all_names(bank: Bank, r: Recognition) -> tuple[str, ...]:
+    """Return the bank's names, followed by one for each context that may be declared."""
+    names = bank.names
+    while len(names) < len(r.rates):
+        names += (unused_name(names),)
+    return names
+
+
+def recognised(r: Recognition, names: tuple[str, ...]) -> Recognised:
+    """Return the present findings, given `all_names`."""
+    _, known, count, leader, _, unfamiliar, *_ = r.state.item()
+    return Recognised(names[leader], r.belief[0, :count].copy(), unfamiliar, count > known)
+
+
+def learned_bank(bank: Bank, r: Recognition) -> Bank:
+    """Return a copy of the bank that `r` was made from, with what `r` has learned."""
+    known = int(r.state["known"][0])
+    means, covariances = r.contexts.means[:known].copy(), r.contexts.covariances[:known].copy()
+    first = bank.shared.state() | {"mean": means[0], "covariance": covariances[0]}
+    return replace(
+        bank,
+        names=all_names(bank, r)[:known],
+        shared=Dynamics.from_state(first),
+        means=means,
+        covariances=covariances,
+        rates=r.rates[:known, :known].copy(),
+    )
+
+
+def _checked_evidence(value: ArrayLike, count: int) -> Array:
+    evidence = as_floats("evidence", value)
+    if evidence.shape != (count,) or not np.isfinite(evidence.max()):
+        raise MotoriumError(
+            f"evidence is {evidence}; it needs {count} log-likelihoods that leave a context possible"
+        )
+    return evidence
+
+
+@kernel
+def _update(block: Any, q: Array, dq: Array, tau: Array, evidence: Array) -> None:
+    e, t, track, r, learning, learns = unpin(block)
+    tracking.consider(r, evidence)
+    if observer.take(track, e.to_motors, q, dq, tau):
+        tracking.recognise(e, r, t, track, False)
+        if learns:
+            tracking.teach(e, r, learning, t, track, False)
+    if learns:
+        tracking.revise(e, r, learning)
