@@ -68,6 +68,13 @@ def test_what_is_inside_a_mesh(probe):
         assert scene.collider(probe).collides(np.zeros(3)) == inside
 
 
+def test_a_mesh_file_keeps_its_unit(probe, tmp_path):
+    text = trimesh.creation.box((200, 200, 200)).export(file_type="dae").decode()
+    (tmp_path / "box.DAE").write_text(text.replace("<asset>", '<asset><unit meter="0.001"/>'))
+    scene = mt.Scene([mt.Mesh.load(tmp_path / "box.DAE", (1, 0, 0), scale=2)])
+    assert scene.clearance(probe, np.zeros(3)) == pytest.approx(0.8 - PROBE)
+
+
 def test_a_pose_can_be_reassigned_in_every_scene(probe):
     ball = mt.Sphere((1, 0, 0), 0.1, name="ball")
     scenes = mt.Scene([ball]), mt.Scene([mt.HalfSpace((0, 0, -9)), ball])

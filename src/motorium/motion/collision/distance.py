@@ -7,7 +7,7 @@ from motorium.core.arrays import Array
 from motorium.core.jit import inlined, kernel
 from motorium.motion.collision.index import encloses, nearest
 from motorium.motion.collision.packed import SHIFT, TIME, TRIANGLES, WIDENING
-from motorium.robot.spatial import Vector, add, dot, get_vector, scale, subtract
+from motorium.robot.spatial import ZERO, Vector, add, dot, get_vector, scale, subtract
 
 
 @inlined
@@ -59,13 +59,19 @@ def solid_normal(obstacle: Any, point: Vector) -> Vector:
 
 @kernel
 def indexed_distance(
-    obstacle: Any, indices: Array, point: Vector, cutoff: float
+    obstacle: Any, indices: Array, point: Vector, cutoff: float, exact: bool
 ) -> tuple[float, Vector]:
-    """Return the distance to a mesh or cloud and its gradient, or a bound not under `cutoff`."""
+    """Return the distance to a mesh or cloud and its gradient, or a bound not under `cutoff`.
+
+    Unless `exact`, any value under `cutoff` may stand for the distance.
+    """
     start, rounding = obstacle["index"], obstacle["rounding"]
     inside = obstacle["kind"] == TRIANGLES and encloses(indices, start, point)
-    reach = math.inf if inside else max(cutoff + rounding, 0.0) + 1e-9
-    distance, away = nearest(indices, start, point, reach, 0.0)
+    if inside and not exact:
+        return -math.inf, ZERO
+    reach = max(cutoff + rounding, 0.0)
+    enough = 0.0 if exact else reach
+    distance, away = nearest(indices, start, point, math.inf if inside else reach + 1e-9, enough)
     sign = -1.0 if inside else 1.0
     return sign * distance - rounding, scale(direction(away), sign)
 

@@ -131,15 +131,15 @@ def _search_obstacle(
     body, i = get_pose(work[link["row"]], WORLD), link["root"]
     end = world.nodes[i]["end"]
     while i < end:
-        node = world.nodes[i]
+        node, is_leaf = world.nodes[i], world.nodes[i]["end"] == i + 1
         centre = transform(body, get_vector(node["centre"], 0))
         local, skin = unrotate(pose, subtract(centre, pose[3])), floor + node["radius"]
         cutoff = skin + tally[1] * (sweeps[0] + sweeps[1])
         if obstacle["kind"] == SOLID:
             distance, normal = solid_distance(obstacle, local), ZERO
         else:
-            distance, normal = indexed_distance(obstacle, world.indices, local, cutoff)
-        if distance < cutoff and node["end"] == i + 1:
+            distance, normal = indexed_distance(obstacle, world.indices, local, cutoff, is_leaf)
+        if distance < cutoff and is_leaf:
             score = distance - skin
             if len(travel):
                 score /= sweeps[1] + _sweep(world.bodies, work, travel, link["row"], 0, centre)
