@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 # Each kind of file, and the module and class that open it.
 _KINDS = {
+    "bank": ("context.discrete.bank", "Bank"),
     "dynamics": ("dynamics.model", "Dynamics"),
     "lwpr": ("learn.lwpr", "LWPR"),
 }
