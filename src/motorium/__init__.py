@@ -4,6 +4,15 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from motorium.context.continuous.filter import PayloadFilter as PayloadFilter
+    from motorium.context.continuous.load import Load as Load
+    from motorium.context.continuous.weighing import weigh as weigh
+    from motorium.context.continuous.weighing import weigh_intervals as weigh_intervals
+    from motorium.context.discrete.bank import Bank as Bank
+    from motorium.context.discrete.fit import fit_contexts as fit_contexts
+    from motorium.context.discrete.separation import separate as separate
+    from motorium.control.controller import Controller as Controller
+    from motorium.control.monitor import Monitor as Monitor
     from motorium.control.task_control import TaskController as TaskController
     from motorium.core.errors import MotoriumError as MotoriumError
     from motorium.core.prediction import Prediction as Prediction
@@ -47,6 +56,15 @@ if TYPE_CHECKING:
 
 # Each name is imported on first use, so that the command line starts quickly.
 _HOMES = {
+    "PayloadFilter": "context.continuous.filter",
+    "Load": "context.continuous.load",
+    "weigh": "context.continuous.weighing",
+    "weigh_intervals": "context.continuous.weighing",
+    "Bank": "context.discrete.bank",
+    "fit_contexts": "context.discrete.fit",
+    "separate": "context.discrete.separation",
+    "Controller": "control.controller",
+    "Monitor": "control.monitor",
     "TaskController": "control.task_control",
     "MotoriumError": "core.errors",
     "Prediction": "core.prediction",

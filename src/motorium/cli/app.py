@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from motorium.cli import dynamics, motion
+from motorium.cli import contexts, dynamics, motion
 from motorium.core.errors import MotoriumError
 
 BAD_INPUT = 2
@@ -18,6 +18,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.add_typer(dynamics.commands)
+app.add_typer(contexts.commands)
 app.add_typer(motion.commands)
 
 

@@ -30,6 +30,11 @@ class Panel:
     traces: Sequence[Trace]
 
 
+def colour(index: int) -> str:
+    """Return the colour for one of several like things."""
+    return PALETTE[index % len(PALETTE)]
+
+
 def line(name: str, x: ArrayLike, y: ArrayLike, colour: str = BLUE, width: float = 1.5) -> Trace:
     """Return a curve, which breaks wherever y is NaN."""
     return _trace(name, x, y) | {"mode": "lines", "line": {"color": colour, "width": width}}

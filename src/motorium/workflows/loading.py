@@ -4,14 +4,17 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from motorium.core.archive import damaged, read_archive
-from motorium.core.errors import MotoriumError
+from motorium.core.errors import MotoriumError, listing
 from motorium.core.files import PathLike
 
 if TYPE_CHECKING:
+    from motorium.context.discrete.bank import Bank
     from motorium.dynamics.model import Dynamics
 
 # Each kind of file, and the module and class that open it.
 _KINDS = {
+    "augmented": ("context.continuous.augmented", "Augmented"),
+    "bank": ("context.discrete.bank", "Bank"),
     "bank": ("context.discrete.bank", "Bank"),
     "dynamics": ("dynamics.model", "Dynamics"),
     "lwpr": ("learn.lwpr", "LWPR"),
@@ -31,12 +34,31 @@ def load(path: PathLike) -> Any:
 
 
 def load_dynamics(path: PathLike, context: str | None = None) -> "Dynamics":
-    """Return the one dynamics model that the file at `path` holds."""
+    """Return the dynamics model saved at `path`, or the one for a `context` of its bank."""
+    return one_model(load(path), path, context)
+
+
+def one_model(saved: Any, path: PathLike, context: str | None) -> "Dynamics":
+    """Return what `load_dynamics` does, from an object that was already loaded from `path`."""
     from motorium.dynamics.model import Dynamics
 
-    found = load(path)
-    if not isinstance(found, Dynamics):
+    if isinstance(saved, Dynamics):
+        if context is not None:
+            raise MotoriumError(f"{path} holds a single model, so --context does not apply")
+        return saved
+    from motorium.context.discrete.bank import Bank
+
+    if not isinstance(saved, Bank):
         raise MotoriumError(f"{path} holds no dynamics model; make one with motorium fit")
-    if context is not None:
-        raise MotoriumError(f"{path} holds a single model, so --context does not apply")
-    return found
+    if context is None and len(saved) > 1:
+        raise MotoriumError(f"{path} holds {listing(saved.names)}; pick one with --context")
+    return saved[0 if context is None else context]
+
+
+def load_bank(path: PathLike) -> "Bank":
+    """Return the bank of contexts saved at `path`."""
+    from motorium.context.discrete.bank import Bank
+
+    if not isinstance(saved := load(path), Bank):
+        raise MotoriumError(f"{path} holds no bank of contexts; make one with motorium separate")
+    return saved

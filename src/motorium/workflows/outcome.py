@@ -8,6 +8,8 @@ from motorium.core.files import PathLike
 from motorium.logs.log import LogNote
 from motorium.report.document import Section, Table
 
+MOST_PLOTTED = 12  # logs in a report
+
 
 @dataclass(frozen=True)
 class Outcome:

@@ -1,0 +1,139 @@
+"""From log files to a bank of contexts, and from a bank to the contexts along a log."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from motorium.context.discrete.bank import Bank
+from motorium.context.discrete.segments import Segment, segments
+from motorium.context.discrete.separation import separate
+from motorium.core.arrays import Array, Indices
+from motorium.core.errors import MotoriumError, listing
+from motorium.core.files import PathLike
+from motorium.core.progress import report_step
+from motorium.dynamics.effort_checks import guard
+from motorium.logs.log import Log, LogNote
+from motorium.logs.write import log_columns, write_csv
+from motorium.report.charts import Panel
+from motorium.report.contexts import over_time, timeline
+from motorium.report.document import Section, Table
+from motorium.robot.robot import Robot
+from motorium.workflows.fleet import readers, workers
+from motorium.workflows.loading import load_bank
+from motorium.workflows.outcome import MOST_PLOTTED, Outcome, logs_section
+
+
+class _Labelled(NamedTuple):
+    """What is kept of a log once its rows have their contexts."""
+
+    note: LogNote
+    segments: list[Segment]
+    panel: Panel
+
+
+def separate_files(
+    paths: Sequence[PathLike],
+    output: PathLike,
+    *,
+    robot: PathLike | None = None,
+    layout: PathLike | None = None,
+    n_contexts: int | None = None,
+    names: Sequence[str] = (),
+    method: str = "segments",
+    seed: int = 0,
+) -> Outcome:
+    """Find the contexts in log files, and save their bank. `names` go by first appearance."""
+    loaded = None if robot is None else Robot.load(robot)
+    report_step("Reading the logs")
+    logs = [read() for read in readers(paths, loaded, layout)]
+    count = n_contexts or len(names) or None
+    found = separate(logs, robot=loaded, n_contexts=count, method=method, seed=seed)
+    bank = found.model.renamed(names) if names else found.model
+    parts = list(map(partial(_label, bank), logs, found.probabilities, found.labels))
+    bank.save(output)
+    counted = "is one context" if len(bank) == 1 else f"are {len(bank)} contexts"
+    opening = f"There {counted}: {listing(bank.names)}. Their models are saved as {output}."
+    facts = {"model": str(output), "n_contexts": len(bank), "rates_per_second": bank.rates}
+    return _outcome("Contexts found", opening, facts, bank, parts)
+
+
+def recognise_files(
+    model: PathLike,
+    paths: Sequence[PathLike],
+    output: PathLike,
+    *,
+    layout: PathLike | None = None,
+    method: str = "smooth",
+    jobs: int = 1,
+    scheduler: str | None = None,
+) -> Outcome:
+    """Write each row's context and probabilities: to `output`, or for several logs into it."""
+    bank, tables = load_bank(model), tables_for(paths, output)
+    items = zip(readers(paths, bank.shared.nominal, layout), tables, strict=True)
+    parts: list[_Labelled] = []
+    with workers(jobs, scheduler) as spread:
+        for part in spread(partial(_recognise, bank, method), items):
+            parts.append(part if len(parts) < MOST_PLOTTED else part._replace(panel=parts[0].panel))
+            report_step(f"Recognised log {len(parts)} of {len(paths)}")
+    opening = f"Each row's context is written to {output}."
+    return _outcome("Contexts recognised", opening, {"output": str(output)}, bank, parts)
+
+
+def tables_for(paths: Sequence[PathLike], output: PathLike) -> list[Path]:
+    """Return where each log's table goes: `output` itself for one, else a file in that folder."""
+    target = Path(output).absolute()
+    if len(paths) == 1 and not target.is_dir():
+        return [target]
+    if not target.is_dir():
+        raise MotoriumError(
+            f"several logs give a table each, so {output} must be an existing folder"
+        )
+    stems = [Path(path).resolve().stem for path in paths]
+    if len({stem.lower() for stem in stems}) < len(stems):
+        stems = [f"{k + 1}-{stem}" for k, stem in enumerate(stems)]
+    return [target / f"{stem}-contexts.csv" for stem in stems]
+
+
+def _recognise(bank: Bank, method: str, item: tuple[Callable[[], Log], Path]) -> _Labelled:
+    read, table = item
+    log = guard(bank.shared.align(read()), bank.shared.nominal)
+    probabilities = bank.infer(log, method)
+    labels = probabilities.argmax(axis=1)
+    columns = {f"p_{name}": p for name, p in zip(bank.names, probabilities.T, strict=True)}
+    write_csv(table, log_columns(log) | {"context": np.array(bank.names)[labels]} | columns)
+    return _label(bank, log, probabilities, labels)
+
+
+def _label(bank: Bank, log: Log, probabilities: Array, labels: Indices) -> _Labelled:
+    time = np.arange(len(log), dtype=float) if log.time is None else log.time
+    return _Labelled(
+        LogNote.of(log),
+        segments(time, probabilities, bank.names, labels),
+        timeline(log.name, time, probabilities, bank.names),
+    )
+
+
+def _outcome(
+    title: str, opening: str, facts: dict[str, Any], bank: Bank, parts: list[_Labelled]
+) -> Outcome:
+    rows = [
+        (part.note.name, f"{x.start:.2f}", f"{x.end:.2f}", x.context, f"{x.confidence:.1%}")
+        for part in parts
+        for x in part.segments
+    ]
+    table = Table(("Log", "From [s]", "To [s]", "Context", "Confidence"), rows)
+    logs = [
+        asdict(part.note)
+        | {"segments": [x._asdict() | {"rows": (x.rows.start, x.rows.stop)} for x in part.segments]}
+        for part in parts
+    ]
+
+    def details() -> list[Section]:
+        figure = over_time([part.panel for part in parts[:MOST_PLOTTED]])
+        return [Section("Timeline", [figure]), logs_section(part.note for part in parts)]
+
+    return Outcome(title, [opening, table], facts | {"contexts": bank.names, "logs": logs}, details)
