@@ -68,6 +68,16 @@ def estimate(robot: mt.Robot, model: Augmented, seed: int) -> dict[str, np.ndarr
     return {name: values[:, list(VARIABLES.values())] for name, values in found.items()}
 
 
+def errors(run: dict[str, np.ndarray], method: str, after: float) -> list[float]:
+    """Return each variable's nMSE, leaving out so many seconds after each change."""
+    rows = np.arange(len(run["true"]))
+    changed = np.diff(run["true"][:, 0], prepend=0.0) != 0
+    kept = DT * (rows - np.maximum.accumulate(rows * changed)) >= after
+    return [
+        common.nmse(*pair) for pair in zip(run[method][kept].T, run["true"][kept].T, strict=True)
+    ]
+
+
 def snapshot(run: dict[str, np.ndarray]) -> go.Figure:
     figure = make_subplots(rows=len(VARIABLES), shared_xaxes=True)
     colours = dict(zip(run, ("black", "#1f77b4", "#ff7f0e"), strict=True))
@@ -88,7 +98,8 @@ def main() -> None:
         runs.append(estimate(robot, model, seed))
         factors.append(factor)
     rows = [
-        [method, *([common.nmse(r[method][:, k], r["true"][:, k]) for r in runs] for k in range(3))]
+        [f"{method}{label}", *np.transpose([errors(run, method, after) for run in runs])]
+        for after, label in ((0.0, ""), (1.0, ", from 1 s after a change"))
         for method in METHODS
     ]
     common.print_table("Fig. 13: nMSE, estimates not used for control", ["", *VARIABLES], rows)

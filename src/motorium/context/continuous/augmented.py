@@ -13,6 +13,7 @@ from motorium.core.arrays import Array, as_finite, as_positive
 from motorium.core.errors import MotoriumError, unknown_name
 from motorium.core.files import PathLike
 from motorium.core.jit import kernel
+from motorium.dynamics import drives
 from motorium.dynamics.batches import Motion
 from motorium.dynamics.equation import Equation, Terms, correct, evaluate, new_terms
 from motorium.dynamics.model import Dynamics
@@ -23,6 +24,8 @@ from motorium.robot.inertia import N_PARAMETERS, RigidBody
 
 # A load's prior mass and size, in those of `typical_body`: about a link's, and 15% of the reach.
 _MASS, _SIZE = 6.0, 0.75
+# No gain is known better than this share, nor how friction grows with a load it has not carried.
+_GAIN_ERROR, _GROWTH_ERROR = 0.01, 0.1
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -61,9 +64,9 @@ class Augmented:
         if row == 0:
             raise MotoriumError(f"no joint carries {frame!r}; name the frame that holds the load")
         mass, length = typical_body(robot, model.equation.usual_torque)
-        prior = np.diag(prior_sd(_MASS * mass, _SIZE * length))
-        no_mixing = np.zeros((N_PARAMETERS, 0))
-        return cls(model, frame, Carrier(int(row), offset.copy(), no_mixing, prior, _SIZE * length))
+        size, no_mixing = _SIZE * length, np.zeros((N_PARAMETERS, 0))
+        load = np.diag(prior_sd(_MASS * mass, size)), size, _calibration(model)
+        return cls(model, frame, Carrier(int(row), offset.copy(), no_mixing, *load))
 
     @property
     def joint_names(self) -> tuple[str, ...]:
@@ -103,7 +106,8 @@ class Augmented:
         """Return a model with no robot whose B is a mix of its waves; see `Carrier`."""
         mixing = as_finite("mixing", mixing, (N_PARAMETERS, 2 * len(model.equation.waves)))
         prior = as_finite("prior", prior, (N_PARAMETERS, N_PARAMETERS))
-        return cls(model, frame, Carrier(0, np.zeros(12), mixing, prior, as_positive("size", size)))
+        load = prior, as_positive("size", size), _calibration(model)
+        return cls(model, frame, Carrier(0, np.zeros(12), mixing, *load))
 
     def __repr__(self) -> str:
         return f"<Augmented at {self.frame!r}: {self.model!r}>"
@@ -112,6 +116,11 @@ class Augmented:
 def prior_sd(mass: float, size: float) -> Array:
     """Return the (10,) scales of the parameters of a load of that mass [kg] and size [m]."""
     return mass * size ** np.repeat([0, 1, 2], [1, 3, 6])
+
+
+def _calibration(model: Dynamics) -> float:
+    growth = np.abs(model.drive_weights[:, drives.LOADED : drives.RIPPLE].sum(axis=1)).mean()
+    return float(np.hypot(_GAIN_ERROR, _GROWTH_ERROR * growth))
 
 
 @kernel

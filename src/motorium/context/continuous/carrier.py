@@ -27,8 +27,9 @@ GEAR_LOAD = 13  # that load, without the payload
 NOISE = 14  # the variance of errors that pass with time
 STUCK = 15  # the variance of static friction, which stays until the joint moves
 DOUBT = 16  # the variance that the model's weights leave, which stays with the posture
-POSITION = 17
-WIDTH = 18
+REST = 17  # from 0 to 1, how nearly the joint is held still by its servo
+POSITION = 18
+WIDTH = 19
 
 
 class Carrier(NamedTuple):
@@ -39,6 +40,7 @@ class Carrier(NamedTuple):
     mixing: Array  # (10, 2 n_waves) the waves' weights per unit of each parameter; or empty
     prior: Array  # (10, 10) turns ten standard normal numbers into the parameters of a load
     size: float  # how far a load's mass may typically lie from the frame [m]
+    calibration: float  # the share to which the drives' torque can be trusted at all
 
 
 @kernel
@@ -70,6 +72,7 @@ def observe(e: Equation, c: Carrier, t: Terms, tau: Array, out: Array) -> None:
         out[joint, POSITION] = t.inputs[joint]
         causes, weights = t.causes[joint], e.noise[noise.LASTING, joint]
         unloaded = t.rigid[joint] - t.payload[joint]
+        out[joint, REST] = causes[noise.REST]
         out[joint, STUCK] = weights[noise.REST] * causes[noise.REST]
         out[joint, NOISE] = (
             dot(weights[: noise.REST], causes)
@@ -77,7 +80,7 @@ def observe(e: Equation, c: Carrier, t: Terms, tau: Array, out: Array) -> None:
             + weights[noise.LOAD] * (unloaded**2 - causes[noise.LOAD])
         )
     for motor in range(len(tau)):
-        held = _added_friction(out[motor], dot(e.to_motor_torque[motor], t.payload))
+        held = added_friction(out[motor], dot(e.to_motor_torque[motor], t.payload))
         for joint in range(len(tau)):
             out[joint, EXCESS] += e.to_motors[motor, joint] * held
             out[joint, FRICTION] -= e.to_motors[motor, joint] * held
@@ -112,7 +115,7 @@ def cautious_torque(e: Equation, seen: Array, load: Gaussian, rigid: Array, out:
         mean, variance = dot(row, load.mean), quadratic(load.covariance, row)
         out[joint] = rigid[joint] = mean**3 / (mean**2 + variance) if mean else 0.0
     for motor in range(len(out)):
-        friction = _added_friction(seen[motor], dot(e.to_motor_torque[motor], rigid))
+        friction = added_friction(seen[motor], dot(e.to_motor_torque[motor], rigid))
         for joint in range(len(out)):
             out[joint] += e.to_motors[motor, joint] * friction
 
@@ -127,5 +130,6 @@ def quadratic(covariance: Array, row: Array) -> float:
 
 
 @inlined
-def _added_friction(seen: Array, added_load: float) -> float:
+def added_friction(seen: Array, added_load: float) -> float:
+    """Return the friction of a further load on the gear, from a motor's row of an observation."""
     return seen[GRIP] * (abs(seen[GEAR_LOAD] + added_load) - abs(seen[GEAR_LOAD]))

@@ -22,6 +22,7 @@ _MUCH = 5.0  # an amplification worth a warning
 _GENEROUS = 1.5  # the prior's width, in that of the references and expected loads together
 _LEAST_SIZE = 0.05  # m
 _N_CANDIDATES = 100
+_FAINT = 0.1  # of one reference
 
 Loads = Iterable[RigidBody]
 
@@ -79,7 +80,9 @@ def suggest_loads(
     if as_count("count", count) > len(pool):
         raise MotoriumError(f"count is {count}, but there are only {len(pool)} candidates")
     wanted, chosen = design.wanted(expected), []
-    gram = design.rows.T @ design.rows + _NEGLIGIBLE * np.eye(1 + N_PARAMETERS)
+    # A faint belief about all that is wanted lets loads be compared before the rank is full.
+    faint = _FAINT * wanted.T @ wanted / len(wanted) + _NEGLIGIBLE**2 * np.eye(1 + N_PARAMETERS)
+    gram = design.rows.T @ design.rows + faint
     for _ in range(count):
         rows = design.scaled(pool)
         through = np.linalg.solve(gram, rows.T)
@@ -136,7 +139,7 @@ class _Design:
         return self._inverse.T / self._units
 
     def prior(self, wanted: Array) -> Array:
-        """Return `Carrier.prior` for loads like those wanted, that vary only as the references do."""
+        """Return `Carrier.prior` for loads that vary as the references and those wanted do."""
         second_moment = sum(x[:, 1:].T @ x[:, 1:] / len(x) for x in (wanted, self.rows))
         variances, axes = np.linalg.eigh(second_moment)
         varied = variances > _NEGLIGIBLE**2 * variances.max()

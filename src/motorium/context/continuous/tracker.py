@@ -25,12 +25,11 @@ N_WINDOWS, N_CHANGES = range(2)
 # Errors repeat with the motion, so more than this many windows of it teach little more.
 HORIZON = 400
 
-_ODDS_OF_CHANGE = -10.0  # the logarithm, for each rival
+_ODDS_OF_CHANGE = -7.0  # the logarithm, for each rival
 _LEAST_AGE = 2  # windows, so that a spike does not take over
 # A new load may still be arriving: each window adds this share of its step's square, at first.
 _UNSETTLED, _SETTLING = 0.05, 2.0  # and the windows in which that falls by e
-# No drive's torque is calibrated better than this share, at a lever of this many load sizes.
-_CALIBRATION, _LEVER = 0.01, 2.0
+_LEVER = 2.0  # in load sizes, at which an error of calibration moves the other parameters
 
 
 class Tracker(NamedTuple):
@@ -70,7 +69,7 @@ def new_tracker(c: Carrier, error_memory: Array, n_rivals: int, forgetting: floa
 def track(e: Equation, c: Carrier, s: Tracker, seen: Array, elapsed: float) -> None:
     """Take one window's observation; `elapsed` is as for `hypothesis.prepare`."""
     now = s.tally[N_WINDOWS]
-    if hypothesis.prepare(e, c, s.conditions, seen, elapsed) and s.forgetting:
+    if hypothesis.prepare(e, c, s.conditions, seen, elapsed, s.means[0]) and s.forgetting:
         _widen(s.covariances[0], s.forgetting, s.square[0])
         _copy(s.square[0], s.covariances[0])
     if len(s.odds) > 1 and now and now % 2 == 0:
@@ -82,7 +81,7 @@ def track(e: Equation, c: Carrier, s: Tracker, seen: Array, elapsed: float) -> N
             if s.born[h]:
                 share = _UNSETTLED * math.exp((s.born[h] - now) / _SETTLING)
                 _add_step(s.means[h], s.origins[h], share, belief.covariance)
-            s.odds[h] += hypothesis.absorb(e, s.conditions, belief, seen, h == 0)
+            s.odds[h] += hypothesis.absorb(e, s.conditions, belief, h == 0)
     _elect(s, now)
     s.tally[N_WINDOWS] += 1
 
@@ -100,7 +99,7 @@ def publish(c: Carrier, s: Tracker) -> None:
         if s.tally[N_WINDOWS] - s.born[h] > _LEAST_AGE:
             _add_step(s.means[h], s.means[0], math.exp(s.odds[h]), covariance)
     _from_prior_units(c, s, s.means[0], covariance)
-    error = _CALIBRATION * s.estimate.mean[0]
+    error = c.calibration * s.estimate.mean[0]
     for k in range(N_PARAMETERS):
         lever = 1.0 if k == 0 else _LEVER * c.size if k < 4 else (_LEVER * c.size) ** 2
         s.estimate.covariance[k, k] += (error * lever) ** 2
@@ -114,10 +113,10 @@ def walk(e: Equation, c: Carrier, s: Tracker, seen: Array, variance: float) -> N
     """
     belief = Gaussian(s.means[0, :N_PARAMETERS], s.square[0])
     _copy(s.covariances[0, :N_PARAMETERS], belief.covariance)
-    hypothesis.prepare(e, c, s.conditions, seen, math.inf)
+    hypothesis.prepare(e, c, s.conditions, seen, math.inf, belief.mean)
     for k in range(N_PARAMETERS):
         belief.covariance[k, k] += variance
-    hypothesis.absorb_plainly(e, s.conditions, belief, seen)
+    hypothesis.absorb_plainly(e, s.conditions, belief)
     _copy(belief.covariance, s.covariances[0])
     _from_prior_units(c, s, belief.mean, belief.covariance)
     s.tally[N_WINDOWS] += 1

@@ -24,8 +24,9 @@ from motorium.logs.log import Log
 from motorium.robot.inertia import N_PARAMETERS
 
 _SHORTEST = 25  # windows, about a second; anything shorter is a change in progress or a bump
+_SHORTEST_VAGUE = 75  # the same where the mass cannot be told, as while an upright arm rings
 _MARGIN = 4  # windows left out on each side of a change
-_SAME = 16.0  # the squared distance, in variances, within which two loads are one
+_SAME = 25.0  # the squared distance, in variances, within which two loads are one
 
 
 def weigh(model: Dynamics | Augmented, log: Log, *, frame: str | None = None) -> Load:
@@ -82,6 +83,8 @@ class Observations:
         seen = np.zeros((len(windows), model.n_joints, carrier.WIDTH))
         sample = np.zeros(seen.shape[1:])
         _observe(e, augmented.carrier, new_terms(e), windows.motion, windows.tau, sample, seen)
+        # Static poses are read as they were for the fit, which has measured their errors.
+        seen[np.isinf(windows.duration), :, carrier.REST] = 0.0
         return cls(augmented, seen, windows.time[:, [0, -1]], windows.duration, windows.moving)
 
     def runs(self) -> list[Indices]:
@@ -89,14 +92,20 @@ class Observations:
         everything = np.arange(len(self.seen))
         starts = np.unique(self._follow(everything, tracker.N_RIVALS)[1])
         pieces = np.split(everything, starts[starts > 0])
-        lasting = [
+        inner = (
             piece[(piece[0] > 0) * _MARGIN : len(piece) - (piece is not pieces[-1]) * _MARGIN]
             for piece in pieces
             if len(piece) >= _SHORTEST
+        )
+        lasting = [
+            (piece, load)
+            for piece in inner
+            if (load := self.load(piece)).determined[0] or len(piece) >= _SHORTEST_VAGUE
         ]
+        if 2 * sum(len(piece) for piece, _ in lasting) <= len(everything):
+            lasting = [(piece, self.load(piece)) for piece in pieces]
         groups: list[list[tuple[Indices, Load]]] = []
-        for piece in lasting if 2 * sum(map(len, lasting)) > len(everything) else pieces:
-            load = self.load(piece)
+        for piece, load in lasting:
             if not groups or not all(_agree(load, other) for _, other in groups[-1]):
                 groups.append([])
             groups[-1].append((piece, load))

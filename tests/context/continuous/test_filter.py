@@ -1,0 +1,171 @@
+import copy
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import motorium as mt
+from benchmarks.payload_data import trace
+from motorium.context.continuous import carrier, hypothesis, tracker
+from motorium.context.continuous.augmented import Augmented
+from motorium.context.continuous.filter import PayloadFilter, compensate, new_scale
+from motorium.dynamics import drives, observer
+from motorium.dynamics.equation import evaluate, new_terms
+from motorium.learn.linear import Gaussian
+from tests import simulated
+from tests.context.continuous.loaded import BOX, EMPTY, recording, standing
+
+
+@pytest.fixture
+def model():
+    return simulated.model("arm7")
+
+
+def new_filter(model, dt=0.004, **options):
+    return PayloadFilter(model, frame="tool0", dt=dt, **options)
+
+
+@pytest.mark.parametrize(("dt", "ramp"), [(0.001, 0.0), (0.004, 0.0), (0.004, 1.0), (0.02, 0.3)])
+def test_a_pick_and_a_drop_are_noticed(model, dt, ramp):
+    log = recording(EMPTY, BOX, EMPTY, hold=4.0, ramp=ramp, dt=dt)
+    run = trace(new_filter(model, dt), log)
+    settled = (log.time % 4 > ramp + 0.5) & (log.time > 2)
+    error = (run.parameters[:, 0] - BOX.mass * (log.time // 4 == 1))[settled]
+    assert np.abs(error).max() < 0.1 * BOX.mass and np.median(np.abs(error)) < 0.02
+    assert np.mean(np.abs(error) < 2 * run.sd[settled, 0]) > 0.95
+    assert_allclose(run.loads[round(7.9 / dt)].com, BOX.com, atol=0.005 + 0.005 * ramp)
+
+
+def test_a_held_load_is_not_reset_and_needs_no_velocity(model):
+    log, scale = recording(BOX, hold=30.0), new_filter(model)
+    loads = [scale.update(q, None, tau) for q, tau in zip(log.q, log.tau, strict=True)]
+    assert scale.n_changes == 0
+    assert loads[-1].mass == pytest.approx(BOX.mass, rel=0.02)
+
+
+def test_a_spike_does_not_move_the_estimate(model):
+    log = recording(BOX)
+    spiked = replace(log, tau=log.tau.copy())
+    spiked.tau[1500] += 1000.0
+    run = trace(new_filter(model), spiked)
+    assert_allclose(run.parameters[1400:, 0], BOX.mass, rtol=0.03)
+
+
+def test_zero_is_back_in_the_interval_after_a_push(model):
+    push = (2.0, lambda plant: plant.push("tool0", (0, 0, -30.0), duration=1.0))
+    log = standing((0.0, 0.9, 0.0, -1.2, 0.3, 0.8, 0.0), EMPTY, (push,))
+    run = trace(new_filter(model), log)
+    assert run.parameters[:, 0].max() > 2.0
+    assert (np.abs(run.parameters[:, 0]) < 1.96 * run.sd[:, 0])[log.time > 4.0].all()
+
+
+def test_sensor_noise_at_rest_is_never_taken_for_motion(model, rng):
+    log = standing((0.0, 0.9, 0.0, -1.2, 0.3, 0.8, 0.0))
+    scale, rows = new_filter(model), rng.integers(500, len(log), 30_000)
+    for row, noise in zip(rows, 0.003 * rng.normal(size=(len(rows), 7)), strict=True):
+        load = scale.update(log.q[row], log.dq[row] + noise, log.tau[row])
+    assert load.interval[0] < BOX.mass < load.interval[1]
+    assert load.mass_sd > 0.1
+
+
+def test_a_refused_reading_changes_nothing_and_copies_run_apart(model):
+    log, scale = recording(BOX), new_filter(model)
+    trace(scale, log[:100])
+    twin = copy.deepcopy(scale)
+    for bad in (np.full(7, np.nan), np.full(7, 1e12), np.zeros(6), np.zeros((1, 7)), [], "x"):
+        for k, name in enumerate(("q", "dq", "tau")):
+            with pytest.raises(mt.MotoriumError, match=f"^{name}"):
+                scale.update(*(bad if k == i else np.zeros(7) for i in range(3)))
+    assert_array_equal(*(trace(x, log[100:200]).parameters for x in (scale, twin)))
+    scale.reset()
+    assert_array_equal(*(trace(x, log[:100]).parameters for x in (scale, new_filter(model))))
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [({"dt": 0}, "dt"), ({"dt": 4}, "seconds"), ({"method": "x"}, "walk"), ({"drift": 1}, "only")],
+)
+def test_bad_options_are_refused(model, options, message):
+    with pytest.raises(mt.MotoriumError, match=message):
+        new_filter(model, **options)
+
+
+def test_the_random_walk_follows_a_pick(model):
+    log = recording(EMPTY, BOX, EMPTY, hold=4.0)
+    run = trace(new_filter(model, method="random-walk"), log)
+    assert np.median(run.parameters[1250:2000, 0]) == pytest.approx(BOX.mass, rel=0.05)
+
+
+def random_observations(rng, count):
+    seen = np.zeros((count, 7, carrier.WIDTH))
+    seen[..., : carrier.FRICTION] = rng.normal(size=(count, 7, carrier.FRICTION))
+    seen[..., carrier.NOISE] = rng.uniform(1.0, 2.0, (count, 7))
+    seen[..., carrier.POSITION] = np.arange(1, count + 1)[:, None]
+    return seen
+
+
+def test_the_random_walk_is_the_chapters_kalman_filter(model, rng):
+    c = Augmented.of(model, "tool0").carrier
+    s = tracker.new_tracker(c, np.zeros(7), 0, 0.0)
+    mean, covariance = np.zeros(10), c.prior @ c.prior.T
+    for seen in random_observations(rng, 10):
+        tracker.walk(model.equation, c, s, seen, 0.01)
+        b, covariance = seen[:, :10], covariance + 0.01 * c.prior @ c.prior.T
+        gain = (
+            covariance @ b.T @ np.linalg.inv(b @ covariance @ b.T + np.diag(seen[:, carrier.NOISE]))
+        )
+        mean = mean + gain @ (seen[:, carrier.EXCESS] - b @ mean)
+        covariance = covariance - gain @ b @ covariance
+    assert_allclose(s.estimate.mean, mean, atol=1e-10)
+    assert_allclose(s.estimate.covariance, covariance, atol=1e-10)
+
+
+def test_correlated_noise_is_weighed_as_by_a_dense_solve(model, rng):
+    c, count = Augmented.of(model, "tool0").carrier, 12
+    seen = random_observations(rng, count)
+    seen[..., carrier.EXCESS] *= 1e-4  # no outliers, and no misfit of the load's own
+    w = hypothesis.new_conditions(np.full(7, 0.4))
+    belief = Gaussian(np.zeros(len(w.keep)), np.eye(len(w.keep)))
+    for window in seen:
+        hypothesis.prepare(model.equation, c, w, window, 0.04, belief.mean)
+        hypothesis.fade(w, belief)
+        hypothesis.absorb(model.equation, w, belief, False)
+    lags = np.abs(np.subtract.outer(np.arange(count), np.arange(count)))
+    white = hypothesis._WHITE
+    correlation = white * np.eye(count) + (1 - white) * w.keep[10 + hypothesis.PASSING] ** lags
+    precision, pull = np.eye(10), np.zeros(10)
+    for own in seen.swapaxes(0, 1):
+        rows, sd = own[:, :10] @ c.prior, np.sqrt(own[:, carrier.NOISE])
+        weighed = np.linalg.solve(correlation * np.outer(sd, sd), rows).T
+        precision, pull = precision + weighed @ rows, pull + weighed @ own[:, carrier.EXCESS]
+    assert_allclose(belief.covariance[:10, :10], np.linalg.inv(precision), atol=1e-8)
+    assert_allclose(belief.mean[:10], np.linalg.solve(precision, pull), atol=1e-10)
+
+
+@pytest.mark.parametrize("coupling", [0.0, 0.7])
+def test_the_kernels_agree_with_a_model_that_holds_the_load(model, rng, coupling):
+    to_motors = np.eye(7)
+    to_motors[6, 5] = coupling
+    e = model.equation._replace(
+        to_motors=to_motors, to_motor_torque=np.linalg.inv(to_motors).T.copy()
+    )
+    scale = new_scale(Augmented.of(model, "tool0"), observer.new_track(7, 0.01))
+    state, tau = rng.normal(size=(3, 7)), rng.normal(size=7)
+    memory, (rigid, added) = rng.uniform(-1, 1, (7, drives.MEMORY_SIZE)), np.zeros((2, 7))
+    empty, held = new_terms(e), new_terms(e)
+    held.payload[:] = model.nominal.payload_regressor(*state, "tool0") @ BOX.parameters
+    seen = np.zeros((2, 7, carrier.WIDTH))
+    for t, out in zip((empty, held), seen, strict=True):
+        evaluate(e, t, *state, memory)
+        carrier.observe(e, scale.carrier, t, tau, out)
+    assert_allclose(*np.delete(seen, carrier.NOISE, axis=2), atol=1e-10)
+
+    mean, covariance = scale.tracker.estimate
+    mean[:], covariance[:] = BOX.parameters, 0.0
+    compensate(e, empty, scale, rigid, added)
+    assert_allclose(rigid, held.payload, atol=1e-10)
+    assert_allclose(empty.torque + added, held.torque, atol=1e-10)
+    covariance[:] = np.outer(mean, mean)
+    compensate(e, empty, scale, rigid, added)
+    assert_allclose(rigid, held.payload / 2, atol=1e-10)
