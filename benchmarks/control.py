@@ -77,12 +77,22 @@ def main() -> None:
         ((wall, processor), (peer_wall, _)), inputs = time_loop(plant, ours, theirs, n_steps)
         typical, tail = np.percentile(wall, [50, 99.9])
         ratios = typical / np.median(peer_wall), wall.mean() / peer_wall.mean()
-        extremes = tail, wall.max(), processor.max(), peer_wall.max()
+        extremes = tail, wall.max(), peer_wall.max(), *np.percentile(processor, [99.9, 100])
         in_loop.append((name, typical, np.median(peer_wall), *ratios, *extremes))
         means = race({step: _replay(step, inputs) for step in (ours, theirs)})
         each = [1e6 * means[step] / len(inputs) for step in (ours, theirs)]
         replayed.append((name, *each, each[0] / each[1]))
-    header = "median", "peer", "ratio", "of means", "99.9%", "max", "max processor", "peer's max"
+    header = (
+        "median",
+        "peer",
+        "ratio",
+        "of means",
+        "99.9%",
+        "max",
+        "peer's max",
+        "CPU 99.9%",
+        "CPU max",
+    )
     print_table(f"{n_steps} steps in closed loop [us]", ("model", *header), in_loop)
     print_table("Back to back [us]", ("model", "mean", "peer", "ratio"), replayed)
 

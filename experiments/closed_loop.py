@@ -72,3 +72,16 @@ def gains(plant: mt.Plant, frequency: float) -> dict[str, Array]:
     mass = robot.mass_matrix(postures) + np.diag(plant.drives["armature"])
     inertia = np.mean(1 / np.linalg.inv(mass).diagonal(axis1=1, axis2=2), axis=0)
     return {"kp": frequency**2 * inertia, "kd": 2 * frequency * inertia}
+
+
+def figure_of_eight(robot: mt.Robot, seed: int) -> mt.Sinusoids:
+    """Return a path on which the tool draws an upright eight, about 0.4 m wide, every 4 s.
+
+    The seed picks the posture about which the joints swing.
+    """
+    bent = np.resize([0.0, 0.6, 0.0, 1.2], robot.nq)
+    centre = bent + np.random.default_rng(seed).uniform(-0.4, 0.4, robot.nq)
+    # Joint motions that take the tool sideways and up, to first order.
+    amplitude = np.linalg.pinv(robot.jacobian(centre, "tool0")[:3])[:, 1:] * [0.2, 0.1]
+    frequency = np.broadcast_to([np.pi / 2, np.pi], amplitude.shape)
+    return mt.Sinusoids(centre, amplitude, frequency, np.zeros(amplitude.shape))

@@ -1,4 +1,7 @@
-"""Feed-forward from a model plus PD feedback: eq 19 of "Planning and Moving in Dynamic Environments"."""
+"""Feed-forward from a model plus PD feedback.
+
+This is eq 19 of "Planning and Moving in Dynamic Environments".
+"""
 
 import math
 from typing import Any, NamedTuple
@@ -7,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from motorium.control.added import Added, adopt, estimate, new_added
+from motorium.control.fade import Fade, new_fade, update_share
 from motorium.control.inputs import examine, sane, stack
 from motorium.control.limits import Bounds, new_bounds, restrain
 from motorium.control.monitor import Monitor, Status, Watch, explain
@@ -30,6 +34,7 @@ class Law(NamedTuple):
     watch: Watch
     added: Added
     adopts: bool  # whether measured torque teaches what the robot adds
+    fade: Fade
     bounds: Bounds
     kp: Array
     kd: Array
@@ -79,6 +84,7 @@ class Controller:
                 watch,
                 new_added(own.equation, robot_adds),
                 watch.learns and not own.fitted,
+                new_fade(own),
                 new_bounds(own, self._monitor.dt, kp, effort_limit, rate_limit),
                 kp,
                 kd,
@@ -196,7 +202,7 @@ def _gains(name: str, value: ArrayLike, n: int) -> Array:
 
 @kernel
 def _step(block: Any, rows: Array, out: Array) -> bool:
-    """Write the command to `out`. Return False, with the last command standing, if there is none."""
+    """Write the command to `out`. Return False if there is none to give."""
     if not sane(rows):
         return False
     law = unpin(block)
@@ -243,5 +249,7 @@ def _feed_forward(law: Law, rows: Array, elapsed: float) -> None:
     correct(e, t)
     if law.added.anything:
         estimate(law.added, e, t, law.expected)
+    if law.fade.needed:
+        update_share(law.fade, e, t, law.watch.track.signals.dt)
     for j in range(len(t.torque)):
-        law.feedforward[j] = law.assist[0] * (t.torque[j] - law.expected[j])
+        law.feedforward[j] = law.assist[0] * law.fade.share[j] * (t.torque[j] - law.expected[j])

@@ -5,8 +5,8 @@ window. A closed one is a *lesson*, which `study` learns a piece at a time: a Ka
 weights for each joint, then the residual.
 
 A lesson far from the prediction is a spike or a collision, and is dropped. If lessons stay unusual
-for `LASTING` seconds of motion, the robot has changed. The belief about its friction is then widened,
-and if that does not help, the belief about everything.
+for `LASTING` seconds of motion, the robot has changed. The belief about its friction is then
+widened, and if that does not help, the belief about everything.
 """
 
 import math
@@ -16,10 +16,11 @@ import numpy as np
 
 from motorium.core.arrays import Array, Indices
 from motorium.core.jit import inlined, kernel
-from motorium.dynamics import drives, noise, unfitted
+from motorium.dynamics import drives, noise
 from motorium.dynamics.drives import N_FEATURES
 from motorium.dynamics.equation import Equation, Terms, fill_row, new_terms
 from motorium.dynamics.prior import prior_equation
+from motorium.dynamics.unfitted import find_owners, grow, guess_noise
 from motorium.dynamics.windows import DURATION, MOVING
 from motorium.learn.fields.kernels import predict_one, update_one
 from motorium.learn.linear import condition, dot
@@ -77,7 +78,7 @@ class Learning(NamedTuple):
     duration: float  # of a window [s]
     pace: int  # pieces that each `study` learns
     prior: Array  # (n_weights,) variances
-    owners: Indices  # see `unfitted.owners`; empty for a fitted model, whose scale is known
+    owners: Indices  # see `unfitted.find_owners`; empty for a fitted model, whose scale is known
     least_noise: Array  # like `Equation.noise`
     gain: Array  # (n_weights,) scratch
     clock: Any  # (1,) _CLOCK
@@ -92,11 +93,11 @@ def new_learning(
     """
     n, size = len(e.trust), max(round(DURATION / period), 1)
     prior = prior_equation(robot or e.waves, e.to_motors, e.usual_torque).belief.covariance
-    owners, least_noise = unfitted.owners(e), e.noise.copy()
+    owners, least_noise = find_owners(e), e.noise.copy()
     if age == math.inf:
         owners = owners[:0].copy()
     else:
-        least_noise[:] = _LEAST_NOISE * unfitted.guess_noise(e.usual_torque)
+        least_noise[:] = _LEAST_NOISE * guess_noise(e.usual_torque)
     clock = np.zeros(1, _CLOCK)
     clock["age"], clock["open"] = age, max(_FIRST_LOOK - age, 0.0)
     return Learning(
@@ -182,10 +183,9 @@ def _admit(e: Equation, s: Learning, last: Terms, last_tau: Array) -> bool:
     elapsed, is_open = moving * s.duration, clock["open"] > 0.0
     clock["age"] += elapsed
     clock["open"] -= elapsed
-    # Larger errors pass for noise only at the start, or once friction has failed to explain them.
-    knows_nothing = is_open and clock["changes"] != 1
-    if knows_nothing and len(s.owners):
-        unfitted.grow(e, s.tau[1], s.owners, s.prior, s.least_noise)
+    knows_nothing = _knows_nothing(s)
+    if knows_nothing and len(s.owners) > 0 and grow(e, s.tau[1], s.owners, s.prior, s.least_noise):
+        return False
     if knows_nothing or (worst < _SURPRISE and clock["strain"] < _CALM):
         for j in range(n):
             _learn_noise(e, s, noise.LASTING, j, lesson, s.tau[1, j])
@@ -197,6 +197,12 @@ def _admit(e: Equation, s: Learning, last: Terms, last_tau: Array) -> bool:
     elif clock["strain"] > LASTING:
         _accept_change(e, s)
     return is_open or worst < _SURPRISE
+
+
+@inlined
+def _knows_nothing(s: Learning) -> bool:
+    """Return whether the model is new, or has just met a change that friction did not explain."""
+    return s.clock[0]["open"] > 0.0 and s.clock[0]["changes"] != 1
 
 
 @inlined
@@ -245,6 +251,11 @@ def _learn_weights(e: Equation, s: Learning, joint: int) -> None:
     error = tau - lesson.payload[joint]
     for span in e.spans[joint]:
         error -= dot(lesson.row[span[0] : span[1]], e.belief.mean[span[0] :])
+    if _knows_nothing(s):
+        # While the bodies' torque is unknown, learning how friction grows with it runs away.
+        for first in range(e.spans[joint, 1, 0], e.spans[joint, 1, 1], N_FEATURES):
+            for k in range(first + drives.LOADED, first + drives.RIPPLE):
+                lesson.row[k] = 0.0
     variance = dot(lesson.causes[joint, : noise.PARAMETERS], e.noise[noise.LASTING, joint])
     variance *= max(s.past.error_memory[joint] / s.duration, 1.0)
     variance *= (_TAIL + (tau - lesson.torque[joint]) ** 2 / lesson.variance[joint]) / (_TAIL + 1)

@@ -22,7 +22,7 @@ NOBODY = -1
 
 _LEAST_TORQUE = 1e-3  # N m or N
 _LEAST_SHARE = 0.05  # of the strongest joint's torque; a wrist's drive outweighs its light link
-_MOST_GROWTH = 3.0  # in one step, so that a spike cannot set the scale
+_MOST_GROWTH = 4.0  # in one step, so that a spike cannot set the scale
 
 # The first guess of each cause of error as a standard deviation: in usual torques, and unitless.
 _SCALED = np.zeros(noise.N_CAUSES)
@@ -60,7 +60,7 @@ def guess_noise(usual_torque: Array) -> Array:
     return (usual_torque[:, None] * _SCALED + _UNITLESS) ** 2
 
 
-def owners(e: Equation) -> Indices:
+def find_owners(e: Equation) -> Indices:
     """Return for each weight the two joints, or `NOBODY`, whose torques scale its prior."""
     n = len(e.trust)
     out = np.full((len(e.belief.mean), 2), NOBODY)
@@ -73,9 +73,12 @@ def owners(e: Equation) -> Indices:
 
 
 @kernel
-def grow(e: Equation, tau: Array, owner: Indices, prior: Array, least_noise: Array) -> None:
-    """Raise the usual torques towards `tau`, with the `prior` variances, the belief and the noise."""
-    strongest = 0.0
+def grow(e: Equation, tau: Array, owner: Indices, prior: Array, least_noise: Array) -> bool:
+    """Raise the usual torques towards `tau`, and with them the `prior`, belief and noise.
+
+    Return whether any was raised.
+    """
+    strongest, raised = 0.0, False
     for joint in range(len(tau)):
         strongest = max(strongest, e.usual_torque[joint])
     for joint in range(len(tau)):
@@ -85,6 +88,7 @@ def grow(e: Equation, tau: Array, owner: Indices, prior: Array, least_noise: Arr
         # Widening the belief costs what it has learned, so it is done seldom and by a margin.
         ratio = min(2.0 * seen / e.usual_torque[joint], _MOST_GROWTH)
         e.usual_torque[joint] *= ratio
+        raised = True
         for k in range(len(prior)):
             added = prior[k] * (ratio ** ((owner[k, 0] == joint) + (owner[k, 1] == joint)) - 1.0)
             prior[k] += added
@@ -95,3 +99,4 @@ def grow(e: Equation, tau: Array, owner: Indices, prior: Array, least_noise: Arr
                 least_noise[noise.LASTING, joint, cause] *= ratio**2
                 e.noise[noise.SAMPLE, joint, cause] *= ratio**2
                 e.noise[noise.LASTING, joint, cause] *= ratio**2
+    return raised

@@ -1,0 +1,82 @@
+"""Learning inverse dynamics while controlling: the chapter's Fig. 6 and the paper's Fig. 4.
+
+An arm with an unknown load repeats a path twenty times: four under PD control, then with the model
+that it is learning while its gains fall. It has no robot model. The error of prediction is taken
+on each cycle before that is learned, since the paper's every second sample would give it away.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+import plotly.graph_objects as go
+from plotly.subplots import make_subplots
+
+import motorium as mt
+from experiments.closed_loop import Loop, Path, figure_of_eight, gains
+from experiments.common import CYCLE, DT, nmse, papers_path, print_table, seeds, write_figure
+from motorium.control.controller import Controller
+from motorium.core.arrays import Array
+
+N_CYCLES, N_PURE_PD = 20, 4
+STIFFEST, SOFTEST = 20.0, 10.0  # natural frequencies [rad/s]; kp falls to a quarter
+MEASURES = "nMSE before learning", "Feedback share", "Tracking error [rad]"
+SETUPS = {
+    "three joints": ("arm3", papers_path, CYCLE),
+    "seven joints, figure of eight": ("arm7", figure_of_eight, 4.0),
+}
+
+
+def learn(
+    name: str, make_path: Callable[[mt.Robot, int], Path], cycle: float, seed: int
+) -> tuple[Array, float]:
+    """Return the `MEASURES` for each cycle, and the final model's nMSE on a new path."""
+    robot = mt.Robot.bundled(name)
+    plant = mt.Plant(robot, dt=DT, seed=seed)
+    plant.attach("tool0", 0.1 * seed)
+    controller = Controller(None, dt=DT, **gains(plant, STIFFEST), robot_adds="nothing", learn=True)
+    loop, measures = Loop(plant, controller, make_path(robot, seed)), []
+    falling = np.geomspace(STIFFEST, SOFTEST, N_CYCLES - N_PURE_PD)
+    for index, frequency in enumerate([STIFFEST] * N_PURE_PD + list(falling)):
+        controller.assist = float(index >= N_PURE_PD)
+        controller.kp, controller.kd = gains(plant, frequency).values()
+        before, run = controller.model.copy(), loop.run(cycle)
+        measures.append((_nmse(before, run.log), run.feedback_share, run.tracking_error))
+    unseen = mt.record(plant, make_path(robot, seed + 1000), cycle)
+    return np.array(measures), _nmse(controller.model, unseen)
+
+
+def _nmse(model: mt.Dynamics, log: mt.Log) -> float:
+    unnamed = mt.Log.from_arrays(time=log.time, q=log.q, dq=log.dq)
+    return nmse(model.predict(unnamed).mean, log.tau)
+
+
+def draw(curves: dict[str, Array]) -> go.Figure:
+    """Return the median over seeds of each measure, with bars over their range."""
+    figure = make_subplots(cols=len(MEASURES), subplot_titles=MEASURES)
+    for (name, values), colour in zip(curves.items(), ("#1f77b4", "#d95f02"), strict=True):
+        low, middle, high = np.quantile(values, [0.0, 0.5, 1.0], axis=0).transpose(0, 2, 1)
+        for k in range(len(MEASURES)):
+            bars = {"array": high[k] - middle[k], "arrayminus": middle[k] - low[k], "thickness": 1}
+            style = {"line_color": colour, "legendgroup": name, "showlegend": k == 0}
+            figure.add_scatter(
+                x0=1, y=middle[k], error_y=bars, name=name, row=1, col=k + 1, **style
+            )
+    figure.add_vline(N_PURE_PD + 0.5, line_dash="dot", line_color="grey")
+    figure.update_xaxes(title="Cycle").update_yaxes(type="log", exponentformat="power", dtick=1)
+    title = "Learning from nothing. From the dotted line on, the model is used and gains fall."
+    return figure.update_layout(title=title, height=500, legend={"orientation": "h", "y": -0.2})
+
+
+def main() -> None:
+    chosen, curves = seeds(__doc__), {}
+    for title, setup in SETUPS.items():
+        values, unseen = map(np.array, zip(*(learn(*setup, seed) for seed in chosen), strict=True))
+        curves[title] = values
+        rows = [(name, *values[:, [N_PURE_PD - 1, -1], k].T) for k, name in enumerate(MEASURES)]
+        header = "", f"PD alone, {STIFFEST:g} rad/s", f"last cycle, {SOFTEST:g} rad/s"
+        print_table(title, header, [*rows, ("nMSE on a new path", "", unseen)])
+    write_figure("learning_control", draw(curves))
+
+
+if __name__ == "__main__":
+    main()

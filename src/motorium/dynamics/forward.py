@@ -1,0 +1,185 @@
+"""Forward models: the next state from this one and a torque (the chapter's eq 17).
+
+A state is q and then dq, shape (2 n,). Each kind of model gives the acceleration over one cycle;
+a roll-out integrates it and carries the covariance along, as an extended Kalman filter predicts.
+"""
+
+import math
+from abc import ABC, abstractmethod
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from motorium.core.arrays import Array, as_count, as_finite, as_positive, as_sample
+from motorium.core.errors import MotoriumError
+from motorium.core.jit import kernel
+from motorium.core.prediction import Prediction
+from motorium.dynamics import drives, noise
+from motorium.dynamics.equation import (
+    Equation,
+    Terms,
+    advance,
+    assess,
+    correct,
+    evaluate,
+    new_terms,
+)
+from motorium.dynamics.model import Dynamics
+from motorium.dynamics.unfitted import ERROR_MEMORY
+from motorium.learn.learner import Learner
+from motorium.logs.grid import stretches, usual_step
+from motorium.logs.log import Log
+from motorium.logs.smoothing import derivatives
+
+_NUDGE = 1e-6  # for finite differences
+_MOST_ITERATIONS = 30
+_SETTLED = 1e-7  # rad/s: a correction to the next velocity that no longer matters
+
+
+class Response(NamedTuple):
+    """The acceleration over one cycle, and how it varies."""
+
+    ddq: Array  # (n,)
+    by_state: Array  # (n, 2 n)
+    by_error: Array  # (n, n) for errors of unit variance
+
+
+class Forward(ABC):
+    """What both kinds of forward model offer. Torque is the total at the joints."""
+
+    def __init__(self, error_memory: Array, dt: float) -> None:
+        self.n_joints, self.dt = len(error_memory), as_positive("dt", dt)
+        # The step-to-step correlation whose sum over all lags is that memory.
+        self._persistence = np.maximum((error_memory - self.dt) / (error_memory + self.dt), 0.0)
+
+    def predict(self, q: ArrayLike, dq: ArrayLike, tau: ArrayLike) -> Prediction:
+        """Return the state (2 n,) one cycle later."""
+        mean, variance = self.rollout(q, dq, as_sample("tau", tau, (self.n_joints,))[None])
+        return Prediction(mean[0], variance[0])
+
+    def rollout(self, q: ArrayLike, dq: ArrayLike, tau: ArrayLike) -> Prediction:
+        """Return the state after each of the torques (n_steps, n), shape (n_steps, 2 n).
+
+        The start is taken as exact. Joint limits and contacts are not modelled.
+        """
+        n, dt = self.n_joints, self.dt
+        state = np.concatenate([as_sample("q", q, (n,)), as_sample("dq", dq, (n,))])
+        torques = as_finite("tau", tau, (None, n))
+        out = Prediction(*np.empty((2, len(torques), 2 * n)))
+        # The model's error lasts, so it joins the state.
+        covariance = np.diag(np.r_[np.zeros(2 * n), np.ones(n)])
+        renewal = np.diag(np.r_[np.zeros(2 * n), 1.0 - self._persistence**2])
+        coast = np.diag(np.r_[np.ones(2 * n), self._persistence])
+        coast[:n, n : 2 * n] = dt * np.eye(n)
+        kick = np.kron([[dt**2 / 2], [dt], [0.0]], np.eye(n))
+        for step, torque in enumerate(torques):
+            response = self._respond(state, torque, first=step == 0)
+            state = coast[: 2 * n, : 2 * n] @ state + kick[: 2 * n] @ response.ddq
+            transition = coast + kick @ np.hstack([response.by_state, response.by_error])
+            covariance = transition @ covariance @ transition.T + renewal
+            if not np.isfinite(covariance).all():
+                raise MotoriumError(f"the roll-out ran away at step {step}; look less far ahead")
+            out.mean[step], out.variance[step] = state, covariance.diagonal()[: 2 * n]
+        return out
+
+    @abstractmethod
+    def _respond(self, state: Array, tau: Array, first: bool) -> Response:
+        """Return the response in a roll-out's first cycle, or in the one after the last."""
+
+
+class IdentifiedForward(Forward):
+    """The forward model that inverts a `Dynamics`, with its friction and its uncertainty."""
+
+    def __init__(self, model: Dynamics, *, dt: float) -> None:
+        if not isinstance(model, Dynamics):
+            raise MotoriumError(f"model is {type(model).__name__}; give a fitted model")
+        super().__init__(model.experience.error_memory, dt)
+        n = self.n_joints
+        self._equation, self._terms = model.equation, new_terms(model.equation)
+        self._before, self._memory = np.zeros((2, n, drives.MEMORY_SIZE))
+        self._ddq = np.zeros(n)
+        # The last row is not nudged, so that the terms and the memory are left as they are there.
+        self._nudges = _NUDGE * np.eye(3 * n + 1, 3 * n)
+
+    def _respond(self, state: Array, tau: Array, first: bool) -> Response:
+        """Solve for the acceleration by Newton's method, as friction is too stiff to step over."""
+        n, e, t = self.n_joints, self._equation, self._terms
+        if first:
+            advance(e.to_motors, self._before, state[n:], math.inf, self._memory)
+            self._ddq = np.zeros(n)
+        self._before[:] = self._memory
+        for _ in range(_MOST_ITERATIONS):
+            torques = self._torques(np.r_[state, self._ddq] + self._nudges)
+            slopes = (torques[:-1] - torques[-1]).T / _NUDGE
+            try:
+                mobility = np.linalg.inv(slopes[:, 2 * n :])
+            except np.linalg.LinAlgError:
+                raise MotoriumError("the model has no inertia in this posture; fit it") from None
+            step = mobility @ (tau - torques[-1])
+            if self.dt * np.abs(step).max() < _SETTLED:
+                break
+            trials = self._ddq + 0.5 ** np.arange(10)[:, None] * step
+            misses = (tau - self._torques(np.c_[np.tile(state, (10, 1)), trials])) @ mobility.T
+            self._ddq = trials[np.argmin(np.sum(misses**2, axis=1))]
+        assess(e, t)
+        sd = np.sqrt(noise.variance(t.causes, e.noise[noise.LASTING]))
+        return Response(self._ddq, -mobility @ slopes[:, : 2 * n], mobility * sd)
+
+    def _torques(self, rows: Array) -> Array:
+        out, motion = np.empty((len(rows), self.n_joints)), rows.reshape(len(rows), 3, -1)
+        motion[:, 0] += self.dt / 2 * motion[:, 1]
+        motion[:, 1] += self.dt * motion[:, 2]
+        _needed(self._equation, self._terms, motion, self._before, self.dt, self._memory, out)
+        return out
+
+
+@kernel
+def _needed(
+    e: Equation, t: Terms, motion: Array, before: Array, dt: float, memory: Array, out: Array
+) -> None:
+    """Write the torque for each of several cycles that might follow the memory `before`."""
+    for row in range(len(motion)):
+        advance(e.to_motors, before, motion[row, 1], dt, memory)
+        evaluate(e, t, motion[row, 0], motion[row, 1], motion[row, 2], memory)
+        correct(e, t)
+        for joint in range(len(t.torque)):
+            out[row, joint] = t.torque[joint]
+
+
+class LearnedForward(Forward):
+    """A forward model with no robot: a `Learner` from (q, dq, tau) to acceleration.
+
+    Its errors are taken to last for a tenth of a second.
+    """
+
+    def __init__(self, learner: Learner, n_joints: int, *, dt: float) -> None:
+        if not isinstance(learner, Learner):
+            raise MotoriumError("learner needs the methods update and predict, as LWPR has")
+        super().__init__(np.full(as_count("n_joints", n_joints), ERROR_MEMORY), dt)
+        self.learner = learner
+
+    def update(
+        self, q: ArrayLike, dq: ArrayLike, tau: ArrayLike, dq_next: ArrayLike, weight: float = 1.0
+    ) -> None:
+        """Learn that `tau` took the velocity from `dq` to `dq_next` in one cycle."""
+        named = {"q": q, "dq": dq, "tau": tau, "dq_next": dq_next}
+        *inputs, after = (as_sample(name, x, (self.n_joints,)) for name, x in named.items())
+        self.learner.update(np.concatenate(inputs), (after - inputs[1]) / self.dt, weight)
+
+    def learn(self, log: Log, *, seed: int = 0) -> Self:
+        """Learn every cycle of a log whose rows are `dt` apart, in a seeded random order."""
+        if log.tau is None or log.time is None or abs(usual_step(log) / self.dt - 1) > 0.1:
+            raise MotoriumError(f"{log.name} must have torque, and rows about {self.dt:g} s apart")
+        dq = derivatives(log)[0]
+        rows = np.setdiff1d(np.arange(len(log)), stretches(log))
+        for k in np.random.default_rng(as_count("seed", seed, least=0)).permutation(rows):
+            self.update(log.q[k - 1], dq[k - 1], log.tau[k], dq[k])
+        return self
+
+    def _respond(self, state: Array, tau: Array, first: bool) -> Response:
+        inputs = np.r_[state, tau]
+        ddq, variance = self.learner.predict(inputs)
+        nudged = inputs + _NUDGE * np.eye(len(state), len(inputs))
+        slopes = np.array([self.learner.predict(x)[0] - ddq for x in nudged]).T / _NUDGE
+        return Response(ddq, slopes, np.diag(np.sqrt(variance)))

@@ -1,0 +1,31 @@
+import numpy as np
+import pytest
+
+from motorium.dynamics.observer import Observer, follow
+from tests.simulated import model, recording, rms
+
+
+def observe(log, extra, has_velocity=True):
+    """Return the residual, its s.d., and `extra` (n_rows, 3) passed through the same low-pass."""
+    observer, state, rows = Observer(model().equation, 0.004), np.zeros((2, 3)), []
+    for q, dq, tau, more in zip(log.q, log.dq, log.tau, extra, strict=True):
+        if observer.update(q, dq if has_velocity else None, tau + more):
+            follow(observer.track, more, state)
+            rows.append([observer.residual.error[1], observer.residual.variance[1], state[1]])
+            rows[-1] = np.array(rows[-1])
+    error, variance, followed = np.swapaxes(rows, 0, 1)
+    return error, np.sqrt(variance), followed
+
+
+@pytest.mark.parametrize("has_velocity", [True, False])
+def test_the_residual_is_as_large_as_its_variance_says(has_velocity):
+    log = recording(motion=5)
+    error, sd, _ = observe(log, 0 * log.tau, has_velocity)
+    assert rms(error) < 0.01 * rms(log.tau)
+    assert 0.3 < rms(error / sd) < 1.3
+
+
+def test_further_columns_stay_aligned_with_the_residual():
+    log = recording(motion=5)
+    error, _, followed = observe(log, 20 * np.sin(5 * log.time)[:, None] * np.ones(3))
+    assert rms(error - followed) < 0.03 * rms(followed)
