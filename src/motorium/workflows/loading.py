@@ -15,7 +15,6 @@ if TYPE_CHECKING:
 _KINDS = {
     "augmented": ("context.continuous.augmented", "Augmented"),
     "bank": ("context.discrete.bank", "Bank"),
-    "bank": ("context.discrete.bank", "Bank"),
     "dynamics": ("dynamics.model", "Dynamics"),
     "lwpr": ("learn.lwpr", "LWPR"),
 }

@@ -24,9 +24,19 @@ from motorium.workflows.outcome import MOST_PLOTTED, Outcome, logs_section
 
 Setting = Callable[[Augmented, Load], str]
 
-_FIELDS = (
-    ["start", "end", "steady", "mass", "mass_sd", "interval", "com", "com_sd", "inertia", "inertia_sd", "undetermined"]
-)
+_FIELDS = [
+    "start",
+    "end",
+    "steady",
+    "mass",
+    "mass_sd",
+    "interval",
+    "com",
+    "com_sd",
+    "inertia",
+    "inertia_sd",
+    "undetermined",
+]
 
 
 def maker_setting(
