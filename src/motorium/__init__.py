@@ -31,6 +31,9 @@ if TYPE_CHECKING:
     from motorium.motion.collision.shapes import PointCloud as PointCloud
     from motorium.motion.collision.shapes import Sphere as Sphere
     from motorium.motion.ik.ik import IK as IK
+    from motorium.motion.planning.plan import plan as plan
+    from motorium.motion.planning.plan import plan_routes as plan_routes
+    from motorium.motion.planning.result import Plan as Plan
     from motorium.motion.tasks.balance import CenterOfMass as CenterOfMass
     from motorium.motion.tasks.balance import Support as Support
     from motorium.motion.tasks.custom import Custom as Custom
@@ -83,6 +86,9 @@ _HOMES = {
     "PointCloud": "motion.collision.shapes",
     "Sphere": "motion.collision.shapes",
     "IK": "motion.ik.ik",
+    "plan": "motion.planning.plan",
+    "plan_routes": "motion.planning.plan",
+    "Plan": "motion.planning.result",
     "CenterOfMass": "motion.tasks.balance",
     "Support": "motion.tasks.balance",
     "Custom": "motion.tasks.custom",

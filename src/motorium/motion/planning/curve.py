@@ -1,0 +1,191 @@
+"""A motion as cubic pieces of equal length in time.
+
+Each knot has four blocks: position, velocity, and the mean and the half rise of the acceleration
+over the step that follows. Blocks are padded to whole lanes. Under the prior on velocity the pieces
+are straight, and the last two blocks are zero.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from motorium.core.arrays import Array
+from motorium.core.jit import inlined, kernel
+from motorium.learn.fields.lanes import LANES
+
+POSITION, VELOCITY, MEAN, RISE = range(4)
+LOWEST, HIGHEST, SPEED, ACCELERATION = range(4)  # the rows of `Curve.peaks`
+
+Mix = tuple[float, float, float, float]
+
+_ON_KNOT = 1e-9  # of a step
+
+
+@dataclass(frozen=True)
+class Curve:
+    """The `knots` (steps + 1, 4, width) of `n` coordinates, from the time `start` on [s]."""
+
+    knots: Array
+    n: int
+    start: float
+    duration: float
+    smooth: bool
+
+    @classmethod
+    def through(cls, x: Array, v: Array, start: float, duration: float, smooth: bool) -> Self:
+        """Return the curve with positions `x` and, if smooth, velocities `v`, (steps + 1, n)."""
+        knots = np.zeros((len(x), 4, -(-x.shape[1] // LANES) * LANES))
+        _fill(x, v, duration / (len(x) - 1), smooth, knots)
+        return cls(knots, x.shape[1], start, duration, smooth)
+
+    @property
+    def steps(self) -> int:
+        return len(self.knots) - 1
+
+    @property
+    def step(self) -> float:
+        """The time between knots [s]."""
+        return self.duration / self.steps
+
+    @cached_property
+    def peaks(self) -> Array:
+        """(steps, 4, n) the exact extremes over each step. Read it once the knots are final."""
+        out = np.empty((self.steps, 4, self.n))
+        _peaks(self.knots, self.step, out)
+        return out
+
+    def sample(self, shares: Array) -> Array:
+        """Return position, velocity and acceleration, (3, m, n), at shares of the duration."""
+        out = np.empty((3, len(shares), self.n))
+        _sample(self.knots, self.step, shares, out)
+        return out
+
+    def stretched(self, start: float, duration: float) -> Self:
+        """Return the same path, evenly slowed or sped up."""
+        rate = self.duration / duration
+        knots = self.knots * np.array([[1.0], [rate], [rate * rate], [rate * rate]])
+        return type(self)(knots, self.n, start, duration, self.smooth)
+
+    def resumed(
+        self, share: float, x: Array, v: Array, start: float, duration: float, steps: int
+    ) -> Self:
+        """Return what follows a `share`, in that `duration`, bent to begin at `x` and `v` (n,)."""
+        out = np.empty((3, steps + 1, self.n))
+        _resume(self.knots, self.step, share, x, v if self.smooth else v[:0], duration, out)
+        return self.through(out[0], out[1], start, duration, self.smooth)
+
+
+@inlined
+def locate_share(share: float, steps: int) -> tuple[int, float]:
+    """Return the last knot at or before a share of the duration, and the part of a step since."""
+    at = min(max(share, 0.0), 1.0) * steps
+    knot = int(at + _ON_KNOT)
+    return knot, at - knot if at - knot > _ON_KNOT else 0.0
+
+
+@inlined
+def mix(derivative: int, part: float, step: float) -> Mix:
+    """Return how much each block of a knot adds to a derivative, that `part` of a step later."""
+    t = part * step
+    if derivative == 0:
+        return 1.0, t, t * t / 2, t * t * (part / 3 - 0.5)
+    if derivative == 1:
+        return 0.0, 1.0, t, t * (part - 1)
+    return 0.0, 0.0, 1.0, 2 * part - 1
+
+
+@inlined
+def mixed(knot: Array, by: Mix, j: int) -> float:
+    """Return coordinate j of a knot's blocks, summed by a `mix`."""
+    return by[0] * knot[0, j] + by[1] * knot[1, j] + by[2] * knot[2, j] + by[3] * knot[3, j]
+
+
+@inlined
+def evaluate_at(knots: Array, step: float, share: float, derivative: int, out: Array) -> None:
+    """Write one derivative at a share of the duration to `out` (n,)."""
+    k, part = locate_share(share, len(knots) - 1)
+    by = mix(derivative, part, step)
+    for j in range(len(out)):
+        out[j] = mixed(knots[k], by, j)
+
+
+@kernel
+def _fill(x: Array, v: Array, step: float, smooth: bool, knots: Array) -> None:
+    for k in range(len(x)):
+        for j in range(x.shape[1]):
+            knots[k, POSITION, j], knots[k, VELOCITY, j] = x[k, j], v[k, j] * smooth
+    join(knots, step, smooth)
+
+
+@kernel
+def join(knots: Array, step: float, smooth: bool) -> None:
+    """Work out the blocks that lead exactly from each knot to the next."""
+    for k in range(len(knots) - 1):
+        here, there = knots[k], knots[k + 1]
+        for j in range(knots.shape[2]):
+            slope = (there[POSITION, j] - here[POSITION, j]) / step
+            if smooth:
+                here[MEAN, j] = (there[VELOCITY, j] - here[VELOCITY, j]) / step
+                here[RISE, j] = 3 * (here[VELOCITY, j] + there[VELOCITY, j] - 2 * slope) / step
+            else:
+                here[VELOCITY, j] = slope
+
+
+@kernel
+def _sample(knots: Array, step: float, shares: Array, out: Array) -> None:
+    for derivative in range(3):
+        for i in range(len(shares)):
+            evaluate_at(knots, step, shares[i], derivative, out[derivative, i])
+
+
+@kernel
+def _resume(
+    knots: Array, step: float, first: float, x: Array, v: Array, duration: float, out: Array
+) -> None:
+    """Fade out the offsets in `x` and `v` along the cubic that costs least acceleration."""
+    steps, rate = out.shape[1] - 1, (1 - first) * step * (len(knots) - 1) / duration
+    for k in range(steps + 1):
+        for derivative in range(2):
+            evaluate_at(
+                knots, step, first + (1 - first) * k / steps, derivative, out[derivative, k]
+            )
+    for j in range(len(x)):
+        away = x[j] - out[0, 0, j]
+        kick = duration * (v[j] - rate * out[1, 0, j]) if len(v) else 0.0
+        for k in range(1, steps + 1):
+            s = k / steps
+            out[0, k, j] += (1 - s) ** 2 * (away * (1 + 2 * s) + kick * s)
+            out[1, k, j] *= rate
+            out[1, k, j] += (1 - s) * (kick * (1 - 3 * s) - 6 * away * s) / duration
+        out[0, 0, j], out[1, 0, j] = x[j], v[j] if len(v) else 0.0
+
+
+@kernel
+def _peaks(knots: Array, step: float, out: Array) -> None:
+    for k in range(len(out)):
+        knot = knots[k]
+        for j in range(out.shape[2]):
+            first, mean, rise = knot[VELOCITY, j], knot[MEAN, j], knot[RISE, j]
+            last = extreme = first + step * mean
+            if abs(mean) < abs(rise):
+                extreme = mixed(knot, mix(1, (rise - mean) / (2 * rise), step), j)
+            ends = knot[POSITION, j], knots[k + 1, POSITION, j]
+            low, high = min(ends), max(ends)
+            if min(first, last, extreme) < 0.0 < max(first, last, extreme):
+                for part in _roots(step * rise, step * (mean - rise), first):
+                    if 0.0 < part < 1.0:
+                        turn = mixed(knot, mix(0, part, step), j)
+                        low, high = min(low, turn), max(high, turn)
+            out[k, LOWEST, j], out[k, HIGHEST, j] = low, high
+            out[k, SPEED, j] = max(abs(first), abs(last), abs(extreme))
+            out[k, ACCELERATION, j] = abs(mean) + abs(rise)
+
+
+@inlined
+def _roots(a: float, b: float, c: float) -> tuple[float, float]:
+    """Return the roots of a x^2 + b x + c; with a = 0, one is infinite."""
+    half = -0.5 * (b + math.copysign(math.sqrt(max(b * b - 4 * a * c, 0.0)), b))
+    return half / a, c / half

@@ -1,0 +1,190 @@
+"""The quickest way along a path within the limits of velocity, acceleration and torque.
+
+With b the squared rate at which the path's own time passes, each limit is linear in b and in its
+slope (Bobrow et al., 1985). One pass backward and one forward find the largest b at every knot.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from motorium.core.arrays import Array
+from motorium.core.jit import inlined, kernel
+from motorium.motion.planning.curve import MEAN, RISE, VELOCITY, Curve, evaluate_at
+from motorium.motion.planning.problem import Problem
+from motorium.motion.planning.torque import ends_of_steps
+from motorium.motion.planning.verdict import overloads, slowing
+
+SHORTEST = 0.01  # no motion is made quicker than this [s]
+
+# The share of each limit that is used. The rest is for rounding off, and for replanning.
+_RATE_SHARE, _TORQUE_SHARE = 0.97, 0.96
+_HARDLY = 1e-3  # of a torque limit: with less to spare, going slowly is no remedy
+_CREEP = 1e-3  # a velocity this small has dry friction, and no other
+_MOST_SLOWINGS = 8
+_NO_TORQUES = np.empty((0, 2, 0, 4))
+
+
+class Paced(NamedTuple):
+    """A `curve` that runs along a `path`.
+
+    At each of its knots, `progress` (2, steps + 1) holds the share of the path's duration that
+    has passed, and the path's seconds per second.
+    """
+
+    curve: Curve
+    path: Curve
+    progress: Array
+
+    @classmethod
+    def evenly(cls, path: Curve, duration: float) -> "Paced":
+        """Return the path run in that `duration`."""
+        progress = np.empty((2, len(path.knots)))
+        progress[0], progress[1] = np.arange(len(path.knots)) / path.steps, path.duration / duration
+        curve = path if duration == path.duration else path.stretched(path.start, duration)
+        return cls(curve, path, progress)
+
+    def slowed(self, factor: float) -> "Paced":
+        """Return it with its duration multiplied."""
+        curve = self.curve.stretched(self.curve.start, factor * self.curve.duration)
+        return Paced(curve, self.path, self.progress / np.array([[1.0], [factor]]))
+
+    def on_path(self, shares: Array | float, row: int = 0) -> Array:
+        """Return a row of `progress` at shares of the curve's duration."""
+        knots = np.arange(len(self.curve.knots))
+        return np.interp(shares * self.curve.steps, knots, self.progress[row])
+
+
+def pace(problem: Problem, path: Curve, steps: int, rate: float) -> Paced:
+    """Return the quickest run along a path. From a moving start, it must begin at `rate`."""
+    if not path.smooth:
+        return pace_evenly(problem, path)
+    rate = math.nan if problem.from_rest else rate
+    squares, limits = np.empty(len(path.knots)), problem.bounds[3:]
+    _quickest(path.knots, path.step, *limits, _NO_TORQUES, rate, squares)
+    for _ in range(2 if problem.torques else 0):  # Friction is not linear in b, so this repeats.
+        _quickest(
+            path.knots, path.step, *limits, _torque_terms(problem, path, squares), rate, squares
+        )
+    progress, states = np.empty((2, steps + 1)), np.empty((2, steps + 1, path.n))
+    duration = _run(path.knots, path.step, squares, progress, states)
+    states[1, 0] = problem.v
+    paced = Paced(Curve.through(*states, problem.start, duration, True), path, progress)
+    return _within_limits(problem, paced) if problem.from_rest else paced
+
+
+def pace_evenly(problem: Problem, path: Curve) -> Paced:
+    """Return the quickest run from rest that keeps the path's own rhythm."""
+    duration = max(path.duration * slowing(problem, path) / _RATE_SHARE, SHORTEST)
+    return _within_limits(problem, Paced.evenly(path, duration))
+
+
+def _within_limits(problem: Problem, paced: Paced) -> Paced:
+    if (factor := slowing(problem, paced.curve)) > 1:
+        paced = paced.slowed(factor)
+    slower = paced
+    for k in range(_MOST_SLOWINGS if problem.torques else 0):
+        if not overloads(problem, slower.curve):
+            return slower
+        slower = paced.slowed(1 + 0.01 * 2**k)
+    return paced
+
+
+def _torque_terms(problem: Problem, path: Curve, squares: Array) -> Array:
+    """Return for both ends of each step the torques per unit of slope and of b, and the room."""
+    assert problem.torques
+    torques, b = problem.torques, np.column_stack([squares[:-1], squares[1:]]).reshape(-1, 1)
+    x, v, a = path.sample(ends_of_steps(path.steps).ravel())
+    now = np.array([x, v * np.sqrt(b), a * b])
+    moving, pushed = torques.at(now), torques.at(np.array([x, now[1], now[2] + v]))
+    held = torques.at(np.array([x, _CREEP * np.sign(v), 0 * a]))
+    limit = np.maximum(_TORQUE_SHARE * torques.limit, (torques.limit + np.abs(held)) / 2)
+    limit[np.abs(held) > (1 - _HARDLY) * torques.limit] = np.inf
+    terms = np.stack([pushed - moving, (moving - held) / b, -limit - held, limit - held], axis=-1)
+    return terms.reshape(path.steps, 2, path.n, 4)
+
+
+@inlined
+def _tighten(terms: tuple[float, ...], end: int, step: float, stage: int, b: Array) -> None:
+    """Lower the two `b` of a step so that low <= slope b' / 2 + level b <= high at one `end`.
+
+    Stage 0 caps both so that a steady b is allowed; 1 lowers the first, and 2 the second.
+    """
+    slope, level, low, high = terms
+    if level == 0.0 and slope == 0.0:
+        return
+    if stage == 0:
+        cap = (high if level > 0 else -low) / abs(level)
+        b[0], b[1] = min(b[0], cap), min(b[1], cap)
+        return
+    first, second = level * (1 - end) - slope / (2 * step), level * end + slope / (2 * step)
+    own, other, at = (first, second, 0) if stage == 1 else (second, first, 1)
+    if own * other < 0.0:
+        b[at] = min(b[at], ((high if own > 0 else low) - other * b[1 - at]) / own)
+
+
+@kernel
+def _quickest(
+    knots: Array,
+    step: float,
+    velocity: Array,
+    acceleration: Array,
+    torques: Array,
+    rate: float,
+    b: Array,
+) -> None:
+    steps = len(knots) - 1
+    for k in range(steps + 1):
+        b[k] = (steps * step / SHORTEST) ** 2
+        for j in range(len(velocity)):
+            b[k] = min(b[k], (_RATE_SHARE * velocity[j] / knots[k, VELOCITY, j]) ** 2)
+    for stage in range(3):
+        if stage == 2 and rate == rate:
+            # A start that is too quick for what lies ahead draws on the reserve, less and less.
+            over = max(rate * rate / b[0] - 1, 0.0)
+            for k in range(steps + 1):
+                b[k] *= 1 + over * (1 - k / steps)
+            b[0] = rate * rate
+        for i in range(steps):
+            k = steps - 1 - i if stage == 1 else i
+            for end in range(2):
+                for j in range(len(velocity)):
+                    level = knots[k, MEAN, j] + (2 * end - 1) * knots[k, RISE, j]
+                    most = _RATE_SHARE * acceleration[j]
+                    _tighten(
+                        (knots[k + end, VELOCITY, j], level, -most, most), end, step, stage, b[k:]
+                    )
+                for j in range(torques.shape[2]):
+                    t = torques[k, end, j]
+                    _tighten((t[0], t[1], t[2], t[3]), end, step, stage, b[k:])
+
+
+@kernel
+def _run(knots: Array, step: float, b: Array, progress: Array, states: Array) -> float:
+    """Sample the run at even times, and return its duration.
+
+    The rate goes straight from each sample to the next, so that no cubic overshoots where the
+    acceleration switches.
+    """
+    shares, rates, duration = progress[0], progress[1], 0.0
+    for k in range(len(b) - 1):
+        duration += 2 * step / (math.sqrt(b[k]) + math.sqrt(b[k + 1]))
+    steps, k, entered, total = len(shares) - 1, 0, 0.0, 0.0
+    for i in range(steps + 1):
+        while True:
+            before, after = math.sqrt(b[k]), math.sqrt(b[k + 1])
+            part = (duration * i / steps - entered) * (before + after) / (2 * step)
+            if part <= 1.0 or k == len(b) - 2:
+                break
+            k, entered = k + 1, entered + 2 * step / (before + after)
+        rates[i] = before + part * (after - before)
+        total += (rates[i] + rates[i - 1]) / 2 if i else 0.0
+        shares[i] = total
+    for i in range(steps + 1):
+        shares[i] /= total
+        for derivative in range(2):
+            evaluate_at(knots, step, shares[i], derivative, states[derivative, i])
+        for j in range(states.shape[2]):
+            states[1, i, j] *= rates[i]
+    return steps * step * (len(b) - 1) / total

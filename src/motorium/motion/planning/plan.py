@@ -1,0 +1,163 @@
+"""Planning a whole motion: sections 2.3 and 2.4 of "Planning and Moving in Dynamic Environments"."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from motorium.core.arrays import as_count, as_each, as_positive, as_sample
+from motorium.core.errors import MotoriumError, unknown_name
+from motorium.motion.collision.scene import Scene
+from motorium.motion.ik.solver import as_potential
+from motorium.motion.planning.chart import Chart
+from motorium.motion.planning.pacing import Paced
+from motorium.motion.planning.posing import collider_of, stacked
+from motorium.motion.planning.potential import Descent
+from motorium.motion.planning.problem import Problem, bounds_for
+from motorium.motion.planning.result import Plan
+from motorium.motion.planning.search import Search
+from motorium.motion.planning.sweeps import half_sweeps
+from motorium.motion.planning.timed import END, Timed
+from motorium.motion.planning.timeline import as_timed
+from motorium.motion.planning.torque import Torques
+from motorium.robot.robot import Robot
+
+MAX_STEPS = 20_000
+DURATIONS = (1e-6, 1e5)  # s
+
+_PRIORS = ("acceleration", "velocity")
+_TRIES_FOR_EACH_ROUTE = 8
+_DISTINCT = 0.3  # routes differ if a joint ever does by this much [rad or m]
+
+
+def plan(
+    robot: Robot,
+    q0: ArrayLike,
+    tasks: Iterable[Any],
+    *,
+    duration: float | None = None,
+    steps: int = 100,
+    scene: Scene | None = None,
+    model: Any = None,
+    payload: Any = None,
+    potential: Any = None,
+    dq0: ArrayLike | None = None,
+    rest: bool = True,
+    prior: str = "acceleration",
+    metric: ArrayLike = 1.0,
+    margin: float = 0.005,
+    sweeps: int | None = None,
+    seed: int = 0,
+    time_limit: float = 5.0,
+) -> Plan:
+    """Return the most likely motion from `q0` (nq,) that meets the tasks. Check its `converged`.
+
+    Args:
+        tasks: those of IK. Each applies throughout, unless it is given as `task.at_end()`,
+            `task.at(t)`, `task.during(t0, t1)` or `task.follow(targets)`.
+        duration: [s]; by default the shortest that the limits allow.
+        steps: how many pieces of equal time the motion has.
+        scene: obstacles. With any scene, even an empty one, the robot also avoids itself.
+        model, payload: with either, torque limits hold. The model is a fitted one or a robot, by
+            default this one; the payload is a `RigidBody` or the result of `weigh`.
+        potential: a function of the joints whose integral over time adds to the cost.
+        dq0, rest: the velocity (nv,) at the start, and whether the motion ends at rest.
+        prior: what is white noise, "acceleration" or "velocity".
+        metric: that noise's precision, one or (nv,). Joints with more of it move less.
+        margin: the distance from obstacles to aim for [m].
+        sweeps: stops after so many half-sweeps, of which the first is the reactive controller.
+        time_limit: after this long [s], nothing further is tried.
+    """
+    problem = _posed(**locals())
+    search = Search(problem, scene)
+    if sweeps is None:
+        return Plan(search.best(), scene)
+    if problem.duration is None:
+        raise MotoriumError("a set number of sweeps needs a duration")
+    draft = half_sweeps(problem, problem.duration, as_count("sweeps", sweeps))
+    return Plan(search.judged(draft, Paced.evenly(draft.curve, problem.duration)), scene)
+
+
+def plan_routes(
+    robot: Robot, q0: ArrayLike, tasks: Iterable[Any], count: int = 3, **options: Any
+) -> list[Plan]:
+    """Return up to `count` distinct plans, the most probable first; the options are `plan`'s.
+
+    Together they are a mixture belief, whose weights are their `probability`. If none converges,
+    the list holds one plan that says why.
+    """
+    count, first = as_count("count", count), plan(robot, q0, tasks, **options)
+    if not first.converged:
+        return [first]
+    problem, routes = first._problem, [first]
+    if problem.duration is None and not Search(problem, first.scene).separable:
+        problem = replace(problem, duration=first.duration)
+    shares = np.linspace(0.0, 1.0, 21)
+    for outcome in Search(problem, first.scene).outcomes(
+        problem.duration, _TRIES_FOR_EACH_ROUTE * count
+    ):
+        x = outcome.paced.path.sample(shares)[0]
+        gaps = (np.abs(x - other._paced.path.sample(shares)[0]).max() for other in routes)
+        if outcome.converged and min(gaps) > _DISTINCT:
+            routes.append(Plan(outcome, first.scene))
+    routes = sorted(routes, key=lambda route: -route.evidence)[:count]
+    weights = np.exp([route.evidence - routes[0].evidence for route in routes])
+    for route, weight in zip(routes, weights / weights.sum(), strict=True):
+        route.probability = float(weight)
+    return routes
+
+
+def _posed(
+    robot: Robot,
+    q0: ArrayLike,
+    tasks: Iterable[Any],
+    duration: float | None,
+    steps: int,
+    prior: str,
+    **given: Any,
+) -> Problem:
+    """Return the problem that the arguments of `plan` pose, after checking them."""
+    timed = as_timed(tasks)
+    if given["potential"] is not None and isinstance(robot, Robot):
+        descent = Descent(as_potential(robot, given["potential"]))
+        timed.append(Timed(descent, -END, END, False, per_second=True))
+    parts = stacked(robot, timed)
+    if prior not in _PRIORS:
+        raise unknown_name("prior", prior, _PRIORS)
+    if as_count("steps", steps) > MAX_STEPS:
+        raise MotoriumError(f"steps is {steps}; the most is {MAX_STEPS}")
+    if duration is not None:
+        duration = as_positive("duration", duration)
+        if not DURATIONS[0] <= duration <= DURATIONS[1]:
+            raise MotoriumError(f"duration is {duration:g} s; it must be from 1e-06 to 100000")
+    smooth, q0 = prior == "acceleration", as_sample("q0", q0, (robot.nq,))
+    loaded = given["model"] is not None or given["payload"] is not None
+    if loaded and not smooth:
+        raise MotoriumError(
+            "torque limits need prior='acceleration', in which velocity never jumps"
+        )
+    metric, chart = as_each("metric", given["metric"], robot.nv), Chart(robot, q0)
+    if metric.min() <= 0:
+        raise MotoriumError(f"metric is {metric.min():g}; it must be above zero")
+    x, dq0 = chart.coordinates(q0).copy(), given["dq0"]
+    v = np.zeros(robot.nv) if dq0 is None else chart.rates(x, as_sample("dq0", dq0, x.shape)).copy()
+    return Problem(
+        **parts,
+        chart=chart,
+        x=x,
+        v=v,
+        start=0.0,
+        duration=duration,
+        steps=int(steps),
+        bounds=bounds_for(robot, x, smooth, duration is not None),
+        collider=collider_of(given["scene"], robot),
+        torques=Torques(robot, given["model"], given["payload"]) if loaded else None,
+        metric=metric,
+        margin=as_positive("margin", given["margin"]),
+        smooth=smooth,
+        rest=bool(given["rest"]),
+        seed=as_count("seed", given["seed"], 0),
+        time_limit=as_positive("time_limit", given["time_limit"]),
+    )

@@ -1,0 +1,122 @@
+"""Everything that a plan is asked for, checked."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from motorium.core.arrays import Array, Mask
+from motorium.motion.collision.collider import Collider
+from motorium.motion.ik.solver import DEFAULT_SLIDE_SPEED, DEFAULT_TURN_SPEED
+from motorium.motion.planning.chart import Chart
+from motorium.motion.planning.curve import Curve
+from motorium.motion.planning.timed import Timed
+from motorium.motion.planning.torque import Torques
+from motorium.motion.tasks.stack import Stack
+from motorium.robot.robot import Robot
+
+# For a joint that has no acceleration limit [rad/s^2, m/s^2].
+DEFAULT_TURN_ACCELERATION, DEFAULT_SLIDE_ACCELERATION = 10.0, 2.5
+# A measured start may be this far past a position limit [rad or m]; the plan goes no further.
+START_SLACK = 0.01
+
+_BASE_NAMES = ("x", "y", "z", "rx", "ry", "rz")
+
+
+class Bounds(NamedTuple):
+    """The limits that a plan keeps, one for each coordinate, with defaults filled in."""
+
+    names: tuple[str, ...]
+    lower: Array
+    upper: Array
+    velocity: Array
+    acceleration: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """A start state, tasks and limits.
+
+    Attributes:
+        x, v: the start in the chart's coordinates, and their rates.
+        start: the time of the start [s].
+        duration: [s], or None for the shortest.
+        smooth, rest: whether the prior is on acceleration, and whether the motion ends at rest.
+        wary: which of the stack's rows are required and not linear.
+    """
+
+    chart: Chart
+    tasks: tuple[Timed, ...]
+    stack: Stack
+    wary: Mask
+    x: Array
+    v: Array
+    start: float
+    duration: float | None
+    steps: int
+    bounds: Bounds
+    collider: Collider | None
+    torques: Torques | None
+    metric: Array
+    margin: float
+    smooth: bool
+    rest: bool
+    seed: int
+    time_limit: float
+
+    @property
+    def robot(self) -> Robot:
+        return self.chart.robot
+
+    @property
+    def from_rest(self) -> bool:
+        return not self.v.any()
+
+    @property
+    def clocked(self) -> bool:
+        """Whether a task or an obstacle depends on the time, so that pace and path are tied."""
+        moving = self.collider is not None and self.collider.moving
+        return moving or any(timed.clocked for timed in self.tasks)
+
+    def still(self, duration: float, steps: int) -> Curve:
+        """Return the curve that stays at the start, or comes back to rest there."""
+        x = np.empty((steps + 1, len(self.x)))
+        x[:] = self.x
+        curve = Curve.through(x, np.zeros(x.shape), self.start, duration, self.smooth)
+        return curve if self.from_rest else self.adopt(curve, 0.0, duration, steps)
+
+    def adopt(self, curve: Curve, share: float, duration: float, steps: int) -> Curve:
+        """Return what follows a `share` of any curve, bent to leave from this start."""
+        return curve.resumed(share, self.x, self.v, self.start, duration, steps)
+
+
+def bounds_for(robot: Robot, x: Array, smooth: bool, timed: bool) -> Bounds:
+    """Return the limits of a plan from the coordinates `x`, with a given duration or without."""
+    bounds = _own_bounds(robot, smooth, timed)
+    lower = np.minimum(bounds.lower, np.maximum(x, bounds.lower - START_SLACK))
+    upper = np.maximum(bounds.upper, np.minimum(x, bounds.upper + START_SLACK))
+    return Bounds(bounds.names, lower, upper, bounds.velocity, bounds.acceleration)
+
+
+@lru_cache(maxsize=32)
+def _own_bounds(robot: Robot, smooth: bool, timed: bool) -> Bounds:
+    """A floating base takes the default rates only where they are needed to choose a duration."""
+    n_base, limits = robot.nv - len(robot.joint_names), robot.limits
+    free = np.full(n_base, np.inf)
+    slides = np.concatenate([np.arange(n_base) < 3, robot.prismatic])
+
+    def filled(given: Array, slide: float, turn: float) -> Array:
+        rates = np.concatenate([free, given])
+        rates = np.where(np.isfinite(rates), rates, np.where(slides, slide, turn))
+        rates[: n_base * timed] = np.inf
+        return rates
+
+    defaults = (DEFAULT_SLIDE_ACCELERATION, DEFAULT_TURN_ACCELERATION) if smooth else (np.inf,) * 2
+    return Bounds(
+        (*(f"the base's {name}" for name in _BASE_NAMES[:n_base]), *robot.joint_names),
+        np.concatenate([-free, limits.lower]),
+        np.concatenate([free, limits.upper]),
+        filled(limits.velocity, DEFAULT_SLIDE_SPEED, DEFAULT_TURN_SPEED),
+        filled(limits.acceleration, *defaults),
+    )

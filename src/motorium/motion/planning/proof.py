@@ -1,0 +1,80 @@
+"""Proving a whole curve free of collision, with obstacles where they are at each moment."""
+
+import math
+
+import numpy as np
+
+from motorium.core.arrays import Array
+from motorium.core.jit import inlined, parallel_kernel
+from motorium.motion.collision.collider import Collider
+from motorium.motion.collision.packed import Scratch, World
+from motorium.motion.collision.pairs import free_share
+from motorium.motion.collision.segments import FINEST_STEP, stand
+from motorium.motion.planning.chart import Chart, posture_at
+from motorium.motion.planning.curve import SPEED, Curve, evaluate_at
+from motorium.robot.spatial import dot, get_vector, put_vector
+
+_STRIDE = 0.8  # the next posture is tried this far ahead, as a share of the last neighbourhood
+_MOST_CHECKS = 100_000  # a motion that needs more slides along something, and is not proved
+
+
+def unproved(collider: Collider, chart: Chart, curve: Curve) -> Array:
+    """Return the shares of the duration at which the proof fails, about one for each step."""
+    out = np.empty(curve.steps + 1)
+    model = collider.world, chart.robot.workspace(), collider.scratch(), chart.origin
+    return out[: _walk(*model, curve.knots, curve.peaks, curve.start, curve.duration, out)]
+
+
+@parallel_kernel
+def _walk(
+    world: World,
+    work: Array,
+    scratch: Scratch,
+    origin: Array,
+    knots: Array,
+    peaks: Array,
+    start: float,
+    duration: float,
+    out: Array,
+) -> int:
+    """Lay free neighbourhoods along the curve so that each overlaps the last."""
+    steps, count, travel = len(peaks), 0, scratch.step
+    proved, ahead = 0.0, 0.01
+    for _ in range(_MOST_CHECKS):
+        at, most = proved + ahead, 3 * ahead
+        evaluate_at(knots, duration / steps, at, 0, travel)
+        posture_at(origin, travel, scratch.q)
+        stand(world.bodies, scratch.q, work)
+        longest = _travel(peaks, at - most, at + most, duration, len(origin) > len(travel), travel)
+        share = free_share(world, work, scratch, start + at * duration, 0.0, travel, duration, most)
+        if share >= ahead:
+            proved, ahead = at + share, _STRIDE * share
+        elif share > 0.0 and ahead * longest > FINEST_STEP:
+            ahead = max(_STRIDE * share, 0.25 * ahead)
+        else:
+            out[count], count = at, count + 1
+            proved, ahead = at + 1 / steps, 0.5 / steps
+        if proved >= 1.0 - 1e-15:
+            return count
+        ahead = min(ahead, 0.5 * (1.0 - proved))
+    out[count] = proved
+    return count + 1
+
+
+@inlined
+def _travel(
+    peaks: Array, first: float, last: float, duration: float, floating: bool, out: Array
+) -> float:
+    """Write how far each joint would go in the whole duration at its top speed between shares."""
+    steps, longest = len(peaks), duration
+    for j in range(len(out)):
+        out[j] = 0.0
+    for k in range(max(int(first * steps), 0), min(int(last * steps) + 1, steps)):
+        for j in range(len(out)):
+            out[j] = max(out[j], duration * peaks[k, SPEED, j])
+    if floating:  # The base turns about any of its axes no faster than its rotation vector moves.
+        turn = math.sqrt(dot(get_vector(out, 3), get_vector(out, 3)))
+        put_vector(out, 3, (turn, turn, turn))
+    for j in range(len(out)):
+        longest = max(longest, out[j])
+    return longest

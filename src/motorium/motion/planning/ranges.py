@@ -1,0 +1,138 @@
+"""The most likely change of a curve when some rows only bound it.
+
+A range is silent until it is exceeded, so sweeps are repeated until the rows that speak are those
+that the result exceeds. Joint limits become rows only once a sweep has broken them. They bound the
+Bezier points of each piece, and so the whole of it.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from motorium.core.arrays import Array, Mask
+from motorium.core.jit import inlined, kernel
+from motorium.motion.planning.curve import MEAN, RISE, VELOCITY, mixed
+from motorium.motion.planning.messages import (
+    Chain,
+    new_row,
+    observed,
+    set_normal,
+    sweep_backward,
+    sweep_forward,
+)
+
+_BOLD_SWEEPS, _MOST_SWEEPS = 8, 40  # after the bold ones, each is sure to lower the cost
+_BISECTIONS = 30
+_ONE = np.ones(1)
+
+
+class Fences(NamedTuple):
+    """Bounds on m mixes of each knot's blocks, for each coordinate."""
+
+    mixes: Array  # (m, 4)
+    bounds: Array  # (m, 2, n) the least and the most
+    variances: Array  # (m,)
+    listed: Mask  # (steps + 1, m, n) which are rows already
+
+
+@kernel
+def settle(c: Chain, fences: Fences, no_record: Array) -> int:
+    """Write the most likely `change` given all rows and fences; return the pairs of sweeps."""
+    state = c.state[0]
+    for j in range(fences.listed.size):
+        fences.listed.flat[j] = False
+    for j in range(c.change.size):
+        c.change.flat[j] = c.trial.flat[j] = 0.0
+    _raise_fences(c, fences)
+    for sweeps in range(1, _MOST_SWEEPS + 1):
+        for i in range(state["count"]):
+            c.rows[i]["aim"] = _aim(c.rows[i], c.rows[i]["value"])
+        sweep_forward(c, no_record)
+        sweep_backward(c)
+        _raise_fences(c, fences)
+        doubts = 0
+        for i in range(state["count"]):
+            row = c.rows[i]
+            if row["low"] < row["high"] or sweeps >= _BOLD_SWEEPS:
+                row["trial"] = observed(c, i, c.trial)
+                if abs(_misjudged(row, row["trial"])) > 0.0:
+                    c.order[doubts], doubts = i, doubts + 1
+        share = _best_share(c, doubts) if doubts and sweeps > _BOLD_SWEEPS else 1.0
+        for j in range(c.change.size):
+            c.change.flat[j] += share * (c.trial.flat[j] - c.change.flat[j])
+        if not doubts:
+            break
+        for i in range(state["count"]):
+            row = c.rows[i]
+            if row["low"] < row["high"] or sweeps >= _BOLD_SWEEPS:
+                row["value"] += share * (row["trial"] - row["value"])
+    return sweeps
+
+
+@inlined
+def energy(c: Chain, a: Array, b: Array) -> float:
+    """Return the inner product of two sets of knots by the prior's precision."""
+    total, state = 0.0, c.state[0]
+    first, last = (MEAN, RISE) if state["keep"] else (VELOCITY, VELOCITY)
+    for block in range(first, last + 1):
+        for j in range(state["n"]):
+            part = 0.0
+            for k in range(len(a) - 1):
+                part += a[k, block, j] * b[k, block, j]
+            total += part / c.noise[block, j]
+    return total
+
+
+@inlined
+def _aim(row: Any, value: float) -> float:
+    if value < row["low"] or row["low"] == row["high"]:
+        return row["low"]
+    return row["high"] if value > row["high"] else math.nan
+
+
+@inlined
+def _misjudged(row: Any, value: float) -> float:
+    """Return by how much a row exceeds its range at `value`, less what the sweeps assumed."""
+    nearest = min(max(value, row["low"]), row["high"])
+    return (row["aim"] if row["aim"] == row["aim"] else value) - nearest
+
+
+@kernel
+def _best_share(c: Chain, doubts: int) -> float:
+    """Return how far from `change` to `trial` the cost is least. `order` lists rows in doubt."""
+    state, now, then = c.state[0], c.change, c.trial
+    curvature = energy(c, then, then) - 2 * energy(c, now, then) + energy(c, now, now)
+    curvature /= state["pull"]
+    for i in range(state["count"]):
+        row = c.rows[i]
+        if row["aim"] == row["aim"]:
+            curvature += (row["trial"] - row["value"]) ** 2 / row["variance"]
+    low, high = 0.0, 1.0
+    for _ in range(_BISECTIONS):
+        share = (low + high) / 2
+        slope = curvature * (share - 1)
+        for i in c.order[:doubts]:
+            row = c.rows[i]
+            move = row["trial"] - row["value"]
+            slope += move * _misjudged(row, row["value"] + share * move) / row["variance"]
+        low, high = (low, share) if slope > 0 else (share, high)
+    return high
+
+
+@kernel
+def _raise_fences(c: Chain, f: Fences) -> None:
+    """Add a silent row for each fence that `trial` breaks, as far as there is room."""
+    state = c.state[0]
+    for m in range(len(f.mixes)):
+        by = f.mixes[m, 0], f.mixes[m, 1], f.mixes[m, 2], f.mixes[m, 3]
+        for k in range(state["first"], state["last"] + 1):
+            for j in range(state["n"]):
+                now = mixed(c.knots[k], by, j)
+                low, high = f.bounds[m, 0, j] - now, f.bounds[m, 1, j] - now
+                if low <= mixed(c.trial[k], by, j) <= high or f.listed[k, m, j]:
+                    continue
+                if state["count"] < len(c.rows):
+                    i, f.listed[k, m, j] = new_row(c, k, low, high, f.variances[m]), True
+                    set_normal(c, i, by, _ONE, j)
+                    c.rows[i]["aim"], c.rows[i]["value"] = math.nan, mixed(c.change[k], by, j)

@@ -1,0 +1,232 @@
+"""What the planner hands back."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from motorium.core.arrays import Array, as_count, as_finite, as_floats, as_positive, as_sample
+from motorium.core.errors import MotoriumError
+from motorium.motion.collision.scene import Scene
+from motorium.motion.planning.belief import Belief, cost_and_evidence
+from motorium.motion.planning.draft import Draft
+from motorium.motion.planning.posing import collider_of, stacked
+from motorium.motion.planning.problem import Bounds, bounds_for
+from motorium.motion.planning.search import Outcome, Search
+from motorium.motion.planning.timed import Timed
+from motorium.motion.planning.timeline import as_timed
+from motorium.motion.planning.verdict import task_distances
+
+_FEWEST_STEPS = 10  # of a plan that is made again near its end
+_MOMENT = 1e-9  # s
+
+
+class State(NamedTuple):
+    """A posture (..., nq), with its velocity and acceleration (..., nv)."""
+
+    q: Array
+    dq: Array
+    ddq: Array
+
+
+class Plan:
+    """A motion in continuous time. Call it with a time [s], or many, for its `State` then.
+
+    Before its start and after its end it stands still. Run it only if it has `converged`.
+
+    Attributes:
+        converged: whether every required task is within its sigma, every limit holds, and the
+            whole motion is free of collision.
+        reason: why not, naming the task, joint or pair of bodies and the time; else empty.
+        probability: its share of the evidence among the routes that came with it.
+    """
+
+    def __init__(self, outcome: Outcome, scene: Scene | None, step: float | None = None) -> None:
+        self._problem, self._paced = outcome.draft.problem, outcome.paced
+        self._curve, self._timeline = outcome.paced.curve, outcome.draft.timeline
+        self._step = step or self._curve.step
+        self.robot, self.scene = self._problem.robot, scene
+        self.converged, self.reason, self.probability = outcome.converged, outcome.reason, 1.0
+        self.iterations = outcome.draft.iterations
+
+    @property
+    def tasks(self) -> tuple[Timed, ...]:
+        """The tasks, each with the `first` and `last` time at which it applies."""
+        return tuple(timed for timed in self._problem.tasks if not timed.per_second)
+
+    @property
+    def limits(self) -> Bounds:
+        """The limits that it keeps, defaults included, with one value for each entry of dq."""
+        return self._problem.bounds
+
+    @property
+    def duration(self) -> float:
+        """[s]."""
+        return self._curve.duration
+
+    @cached_property
+    def time(self) -> Array:
+        """(steps + 1,) evenly from the start to the end [s]."""
+        curve = self._curve
+        return np.linspace(curve.start, curve.start + curve.duration, len(curve.knots))
+
+    @property
+    def q(self) -> Array:
+        """(steps + 1, nq) the mean posture at each `time`."""
+        return self._knots.q
+
+    @property
+    def dq(self) -> Array:
+        """(steps + 1, nv)."""
+        return self._knots.dq
+
+    @property
+    def ddq(self) -> Array:
+        """(steps + 1, nv) from each `time` on, and so zero at the last."""
+        return self._knots.ddq
+
+    @cached_property
+    def tau(self) -> Array | None:
+        """(steps + 1, nv) the torque under the model and payload; None if neither was given."""
+        torques, elapsed = self._problem.torques, np.diff(self.time, prepend=-np.inf)
+        return torques and torques.at(np.array(self._knots), elapsed)
+
+    @cached_property
+    def length(self) -> float:
+        """The distance that it travels in joint space [rad or m]."""
+        count = 4 * self._curve.steps
+        x = self._curve.sample(np.arange(count + 1) / count)[0]
+        return float(np.linalg.norm(np.diff(x, axis=0), axis=1).sum())
+
+    @cached_property
+    def distances(self) -> Array:
+        """(n_tasks,) the most sigmas that each of `tasks` is from its target."""
+        distances = task_distances(self._problem, self._curve, self._timeline)[1]
+        return distances.max(axis=0, initial=0.0)[: len(self.tasks)]
+
+    @cached_property
+    def covariance(self) -> Array:
+        """(steps + 1, nv, nv) of the posture. Limits and obstacles do not count."""
+        axes = self._problem.chart.axes(self._curve.knots[:, 0, : self._curve.n])
+        return axes @ self._belief.covariances() @ axes.mT
+
+    @cached_property
+    def cost(self) -> float:
+        """Half the squared sigmas of the prior and of the tasks."""
+        return cost_and_evidence(self._as_draft())[0]
+
+    @cached_property
+    def evidence(self) -> float:
+        """The log of how likely the prior is to meet the tasks by a path like this one."""
+        path = self._paced.path
+        return cost_and_evidence(Draft(self._problem, path, timeline=self._timeline))[1]
+
+    def sample(self, count: int = 1, seed: int = 0) -> Array:
+        """Return postures (count, steps + 1, nq) drawn from the posterior. None is checked."""
+        random, curve = np.random.default_rng(as_count("seed", seed, 0)), self._curve
+        x = curve.knots[:, 0, : curve.n] + self._belief.deviations(as_count("count", count), random)
+        return self._problem.chart.postures(x.reshape(-1, curve.n)).reshape(*x.shape[:2], -1)
+
+    def __call__(self, time: ArrayLike) -> State:
+        curve = self._curve
+        if type(time) is float and curve.start <= time <= curve.start + curve.duration:
+            parts = curve.sample(np.array([(time - curve.start) / curve.duration]))
+            q, dq, ddq = self._problem.chart.states(parts[0], parts[1], parts[2])
+            return State(q[0], dq[0], ddq[0])
+        times = as_floats("time", time)
+        shares = (as_finite("time", times.reshape(-1), (None,)) - curve.start) / curve.duration
+        parts = curve.sample(shares)
+        parts[1:, np.abs(shares - 0.5) > 0.5 + _MOMENT] = 0.0
+        states = self._problem.chart.states(*parts)
+        return State(*(part.reshape(*times.shape, part.shape[1]) for part in states))
+
+    def replan(
+        self,
+        tasks: Iterable[Any] | None = None,
+        *,
+        time: float | None = None,
+        q: ArrayLike | None = None,
+        dq: ArrayLike | None = None,
+        add: Iterable[Any] = (),
+        scene: Scene | None = None,
+        duration: float | None = None,
+        time_limit: float | None = None,
+    ) -> "Plan":
+        """Return this plan conditioned on what is now known. It is left as it was.
+
+        Targets, sigmas and obstacles are read again. The new plan keeps this one's clock: it starts
+        at `time`, and tasks that are over by then are dropped.
+
+        Args:
+            tasks, add: tasks in place of this plan's, and further ones.
+            time: from when [s]; by default the start.
+            q, dq: the measured state at that time; by default the planned one.
+            scene: in place of this plan's.
+            duration: from `time` on [s]. By default a duration that was given keeps its end, while
+                that is still ahead, and otherwise the shortest is found.
+        """
+        old, curve, scene = self._problem, self._curve, self.scene if scene is None else scene
+        time = curve.start if time is None else float(as_finite("time", time, ()))
+        if time < curve.start - _MOMENT:
+            raise MotoriumError(f"time is {time:g} s, before the plan's start at {curve.start:g} s")
+        left = curve.start + curve.duration - time
+        share = 1.0 if left < _MOMENT else max(1 - left / curve.duration, 0.0)
+        x, v, _ = curve.sample(np.array([share]))[:, 0]
+        v *= left > -_MOMENT
+        if q is not None:
+            x = old.chart.coordinates(as_sample("q", q, (self.robot.nq,))).copy()
+        if dq is not None:
+            v = old.chart.rates(x, as_sample("dq", dq, (self.robot.nv,))).copy()
+        if duration is not None:
+            duration = as_positive("duration", duration)
+        elif old.duration and share < 1:
+            duration = left
+        steps = round((duration or (left if share < 1 else curve.duration)) / self._step)
+        problem = replace(
+            old,
+            **self._tasks_from(time, tasks, add),
+            x=x, v=v, start=time, duration=duration,
+            steps=min(max(steps, _FEWEST_STEPS), max(self._steps, _FEWEST_STEPS)),
+            bounds=bounds_for(self.robot, x, old.smooth, duration is not None),
+            collider=collider_of(scene, self.robot),
+            time_limit=old.time_limit
+            if time_limit is None
+            else as_positive("time_limit", time_limit),
+        )
+        plan = Plan(Search(problem, scene).best((self._paced, share)), scene, self._step)
+        plan._steps = self._steps
+        return plan
+
+    def __repr__(self) -> str:
+        steps = self._curve.steps
+        return f"<Plan of {self.duration:.3g} s in {steps} steps: {self.reason or 'converged'}>"
+
+    @cached_property
+    def _steps(self) -> int:
+        """How many steps the first plan of its line had."""
+        return self._curve.steps
+
+    @cached_property
+    def _knots(self) -> State:
+        return self(self.time)
+
+    @cached_property
+    def _belief(self) -> Belief:
+        return Belief(self._as_draft())
+
+    def _as_draft(self) -> Draft:
+        return Draft(self._problem, self._curve, timeline=self._timeline)
+
+    def _tasks_from(self, time: float, tasks: Any, add: Any) -> dict[str, Any]:
+        """Return the fields of a problem for the tasks that are not over at `time`."""
+        old, span = self._problem, (self._curve.start, self._curve.start + self.duration)
+        kept = [timed.pinned(*span) for timed in self.tasks] if tasks is None else as_timed(tasks)
+        wanted = [*kept, *as_timed(add), *old.tasks[len(self.tasks) :]]
+        wanted = [timed for timed in wanted if timed.last > time + _MOMENT]
+        if [(x.task, x.required) for x in wanted] == [(x.task, x.required) for x in old.tasks]:
+            old.stack.refresh()
+            return {"tasks": tuple(wanted)}
+        return stacked(self.robot, wanted)

@@ -1,0 +1,183 @@
+"""Curves to start from: first the straight one, then routes through postures that IK finds."""
+
+import copy
+from collections.abc import Iterator
+from itertools import count, pairwise
+
+import numpy as np
+
+from motorium.core.arrays import Array
+from motorium.motion.collision.connect import connect
+from motorium.motion.collision.scene import Scene
+from motorium.motion.ik.ik import IK
+from motorium.motion.planning.curve import Curve
+from motorium.motion.planning.draft import Draft
+from motorium.motion.planning.problem import Problem
+from motorium.motion.planning.timeline import Timeline
+from motorium.motion.planning.verdict import contact, task_distances
+
+_SAMPLES = 30_000  # for one search of a route; the time limit is heeded between searches
+_IK_MARGIN = 2e-4  # a goal only has to be free; the plan then gains what margin it can [m]
+_DETOUR = 0.5  # the standard deviation of a waypoint that is drawn blindly [rad or m]
+
+
+class Seeds:
+    """An endless supply of seeds, unless a required task is found to be impossible.
+
+    Attributes:
+        impossible: why no motion can do, once that is known.
+        blocked: why the last search found no route, if it found none.
+        route: the waypoints (m, nv) of the last seed if they are proved free, else None.
+    """
+
+    def __init__(self, problem: Problem, scene: Scene | None, duration: float, steps: int) -> None:
+        self._problem, self._scene = problem, scene
+        self._still = problem.still(duration, steps)
+        self.impossible = self.blocked = ""
+        self.route: Array | None = None
+
+    def __iter__(self) -> Iterator[Curve | None]:
+        """Yield a curve for each try, or None if the try found none."""
+        problem = self._problem
+        if problem.collider is None:
+            yield self._still
+        draft = Draft(problem, self._still)
+        draft.obstacles = False
+        draft.descend()
+        direct, timeline = draft.curve, draft.timeline
+        if problem.collider is not None:
+            yield direct
+        self._random = np.random.default_rng(problem.seed)
+        self._solvers: dict[int, IK] = {}
+        stops = self._stops(direct, timeline)
+        for attempt in count():
+            postures = [problem.x]
+            for line, share, x in stops:
+                reuse = x is not None and attempt % 2 == 0
+                postures.append(
+                    x if reuse else self._reach(timeline, line, share, postures[-1], x, attempt)
+                )
+                if self.impossible:
+                    return
+            yield self._through(postures, [0.0, *(share for _, share, _ in stops)], attempt)
+
+    def stopping(self, route: Array, duration: float, steps: int) -> Curve | None:
+        """Return the curve that keeps to a route's straight pieces, and stops at each corner."""
+        problem, sizes = self._problem, np.sqrt(np.abs(np.diff(route, axis=0)).max(axis=1))
+        if len(sizes) > steps or not sizes.any():
+            return None
+        shares = np.append(0.0, np.cumsum(sizes)) / sizes.sum()
+        corners = np.rint(shares * (steps - len(sizes))) + np.arange(len(route))
+        at = np.interp(np.arange(steps + 1), corners, np.arange(len(route)))
+        piece = np.minimum(at.astype(int), len(sizes) - 1)
+        s, way = (at - piece)[:, None], np.diff(route, axis=0)[piece]
+        lasting = np.diff(corners)[piece, None] * duration / steps
+        x, v = route[piece] + _eased(s) * way, 6 * s * (1 - s) * way / lasting
+        return Curve.through(x, v, problem.start, duration, problem.smooth)
+
+    def _stops(self, direct: Curve, timeline: Timeline) -> list[tuple[int, float, Array | None]]:
+        """Return the line and share of each goal and of the end, with `direct` there if it serves."""
+        problem, stack = self._problem, self._problem.stack
+        if not len(timeline.shares):
+            return [(-1, 1.0, direct.sample(np.ones(1))[0, 0])]
+        required = np.array([timed.required for timed in problem.tasks])
+        goals = [i for i, timed in enumerate(problem.tasks) if timed.required and timed.instant]
+        applies = timeline.weights[:, stack.records["first"][goals]].any(axis=1)
+        applies[-1] = True
+        met = (task_distances(problem, direct, timeline)[1][:, required] <= 1).all(axis=1)
+        stops, x = [], direct.sample(timeline.shares)[0]
+        self._contacts = {}
+        for line in np.flatnonzero(applies).tolist():
+            share = float(timeline.shares[line])
+            self._contacts[line] = met[line] and contact(problem, x[line], self._time(share))
+            stops.append((line, share, x[line] if met[line] and not self._contacts[line] else None))
+        return stops
+
+    def _reach(
+        self,
+        timeline: Timeline,
+        line: int,
+        share: float,
+        before: Array,
+        known: Array | None,
+        attempt: int,
+    ) -> Array:
+        """Return a posture that meets a line's tasks: near the one `before` at first, then anywhere."""
+        problem, time = self._problem, self._time(share)
+        if line < 0:
+            return before
+        if line not in self._solvers:
+            tasks = _tasks_at(timeline, line)
+            self._solvers[line] = IK(
+                problem.robot, tasks, scene=self._scene, margin=_IK_MARGIN, seed=problem.seed
+            )
+        lower, upper = problem.bounds.lower, problem.bounds.upper
+        spread = np.where(np.isfinite(upper - lower), min(attempt // 2, 3) * _DETOUR, 0.0)
+        start = np.clip(self._random.normal(before, spread), lower, upper)
+        found = self._solvers[line].solve(problem.chart.postures(start[None])[0], time=time)
+        if not found.converged and known is not None:
+            return known
+        if not found.converged and attempt == 0:
+            touching = self._contacts[line]
+            cause = (
+                f"is in collision: {touching}" if touching else f"is out of reach: {found.reason}"
+            )
+            self.impossible = f"the goal {'' if share == 1 else f'at {time:.3g} s '}{cause}"
+        return problem.chart.coordinates(found.q)
+
+    def _through(self, postures: list[Array], shares: list[float], attempt: int) -> Curve | None:
+        """Return a curve that passes each posture at its share of the duration."""
+        problem, still = self._problem, self._still
+        grid = np.arange(still.steps + 1) / still.steps
+        x = np.tile(postures[-1], (len(grid), 1))
+        for (a, b), (first, last) in zip(pairwise(postures), pairwise(shares), strict=True):
+            route = self._route(a, b, self._time(self._random.uniform(first, last)), attempt)
+            if route is None:
+                return None
+            lengths = np.append(0.0, np.cumsum(np.linalg.norm(np.diff(route, axis=0), axis=1)))
+            inside = (grid >= first) & (grid < last)
+            s = (grid[inside] - first) / (last - first)
+            if problem.collider and problem.collider.moving:  # Going early or late may be the way.
+                s **= np.exp(self._random.normal(0.0, 0.7))
+            along = (_eased(s) if problem.smooth else s) * lengths[-1]
+            x[inside] = np.array([np.interp(along, lengths, column) for column in route.T]).T
+        self.route = self.route if len(postures) == 2 else None
+        v = np.zeros(x.shape)
+        v[1:-1] = (x[2:] - x[:-2]) / (2 * still.step)
+        curve = Curve.through(x, v, still.start, still.duration, problem.smooth)
+        return problem.adopt(curve, 0.0, still.duration, still.steps)
+
+    def _route(self, a: Array, b: Array, time: float, attempt: int) -> Array | None:
+        problem, self.route = self._problem, None
+        if problem.collider is None:
+            return np.array([a, b])
+        ends, seed = problem.chart.postures(np.array([a, b])), problem.seed * 1000 + attempt
+        found = connect(problem.collider, *ends, time=time, seed=seed, iterations=_SAMPLES)
+        self.blocked = found.reason
+        if len(found.waypoints):
+            self.route = problem.chart.coordinates(found.waypoints)
+            return self.route
+        if problem.collider.moving:  # What is in the way at one moment need not be at another.
+            return np.array([a, self._random.normal((a + b) / 2, _DETOUR), b])
+        return None
+
+    def _time(self, share: float) -> float:
+        return self._still.start + share * self._still.duration
+
+
+def _eased(s: Array) -> Array:
+    return s * s * (3 - 2 * s)
+
+
+def _tasks_at(timeline: Timeline, line: int) -> list:
+    """Return copies of the tasks as they stand at one moment; only those required, if any is."""
+    stack, tasks = timeline.stack, []
+    for timed, rows, values in zip(
+        timeline.tasks, stack.row_slices, stack.value_slices, strict=True
+    ):
+        if timeline.weights[line, rows.start]:
+            task = copy.copy(timed.task)
+            task.values = timeline.values[line, values].reshape(task.values.shape)
+            task.weights, task.required = timeline.weights[line, rows], timed.required
+            tasks.append(task)
+    return [task for task in tasks if task.required] or tasks

@@ -1,0 +1,31 @@
+"""A set number of half-sweeps, as in Fig. 2 of "Planning and Moving in Dynamic Environments"."""
+
+import numpy as np
+
+from motorium.motion.planning.curve import MEAN, POSITION, VELOCITY, Curve
+from motorium.motion.planning.draft import Draft
+from motorium.motion.planning.problem import Problem
+
+
+def half_sweeps(problem: Problem, duration: float, count: int) -> Draft:
+    """Return the draft after the reactive pass, and `count` - 1 passes over all of it."""
+    draft = Draft(problem, problem.still(duration, problem.steps))
+    _react(draft, draft.curve)
+    for _ in range(count - 1):
+        draft.observe(0.0)
+        draft.move(1.0, whole=not draft.obstacles)
+    return draft
+
+
+def _react(draft: Draft, shape: Curve) -> None:
+    """Take each step from the one before, which is certain, and blind to those after."""
+    state, knots = draft.chain.state, draft.chain.knots
+    for k in range(shape.steps):
+        coasting = knots[k, VELOCITY] * shape.smooth
+        ahead = shape.step * np.arange(len(knots) - k)[:, None]
+        knots[k:, POSITION], knots[k:, VELOCITY] = knots[k, POSITION] + ahead * coasting, coasting
+        knots[k:, MEAN:] = 0.0
+        state["first"], state["last"] = k, k + 1
+        draft.observe(0.0)
+        draft.move(1.0, whole=True)
+    state["first"] = 0

@@ -1,0 +1,115 @@
+"""When a task applies in a plan."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from motorium.core.arrays import Array, as_finite
+from motorium.core.errors import MotoriumError
+from motorium.motion.tasks.task import Task
+
+END = np.inf  # stands for the end of a plan, whenever that is
+
+
+@dataclass(frozen=True, eq=False)
+class Reference:
+    """A task's `values` (m, ...) and `sigmas` (m, ...) at m times; None leaves the task's own.
+
+    With no `times` [s], they are spread evenly from the start of a plan to its end.
+    """
+
+    times: Array | None
+    values: Array | None
+    sigmas: Array | None
+
+
+@dataclass(frozen=True, eq=False)
+class Timed:
+    """A task that applies from `first` to `last` [s]. The task's own methods make one."""
+
+    task: "Task"
+    first: float
+    last: float
+    required: bool
+    reference: Reference | None = None
+    per_second: bool = False  # whether its weight is for a second, and not for a step
+
+    @classmethod
+    def between(cls, task: "Task", first: float, last: float, required: bool) -> Self:
+        """Return it after checking the times."""
+        first, last = (x if x == END else float(as_finite("time", x, ())) for x in (first, last))
+        if not 0 <= first <= last or last == 0:
+            raise MotoriumError(
+                f"{task.name} is to apply from {first:g} s to {last:g} s; "
+                "a plan starts at 0, so the last time must be later, and not before the first"
+            )
+        return cls(task, first, last, required)
+
+    @classmethod
+    def along(
+        cls,
+        task: "Task",
+        targets: Sequence[Any] | None,
+        times: ArrayLike | None,
+        sigma: ArrayLike | None,
+        encode_sigma: Callable[[Any], Array],
+    ) -> Self:
+        """Return the task along a reference, after checking it."""
+        given = [x for x in (targets, times, sigma) if x is not None]
+        counts = {len(x) if np.iterable(x) else 0 for x in given}  # type: ignore[arg-type]
+        if len(counts) != 1 or counts.pop() < 2:
+            raise MotoriumError(
+                f"{task.name} needs equally many targets, times and sigmas to follow, two or more"
+            )
+        values = None if targets is None else np.array([task.encode(x)[1] for x in targets])
+        sigmas = None if sigma is None else np.array(list(map(encode_sigma, sigma)))  # type: ignore[arg-type]
+        if times is None:
+            return cls(task, -END, END, task.required, Reference(None, values, sigmas))
+        times = as_finite("times", times, (None,)).copy()
+        if times[0] < 0 or (np.diff(times) <= 0).any():
+            raise MotoriumError(f"the times that {task.name} follows must rise, from 0 or later")
+        return cls(task, times[0], times[-1], task.required, Reference(times, values, sigmas))
+
+    @property
+    def instant(self) -> bool:
+        """Whether it applies at one moment only."""
+        return self.first == self.last
+
+    @property
+    def clocked(self) -> bool:
+        """Whether it names a time, so that changing a motion's pace changes what it asks."""
+        return self.reference is not None or 0 < self.first < END or self.last < END
+
+    def pinned(self, start: float, end: float) -> Self:
+        """Return it with a reference that has no times fixed to this span [s]."""
+        if self.reference is None or self.reference.times is not None:
+            return self
+        count = len(
+            next(x for x in (self.reference.values, self.reference.sigmas) if x is not None)
+        )
+        reference = replace(self.reference, times=np.linspace(start, end, count))
+        return replace(self, first=start, last=end, reference=reference)
+
+
+def _at_end(self: Any) -> Timed:
+    return Timed(self, END, END, True)
+
+
+def _at(self: Any, time: float) -> Timed:
+    return Timed.between(self, time, time, True)
+
+
+def _during(self: Any, first: float, last: float = END) -> Timed:
+    return Timed.between(self, first, last, self.required)
+
+
+def _follow(self: Any, targets: Any = None, times: Any = None, sigma: Any = None) -> Timed:
+    return Timed.along(
+        self, targets, times, sigma, lambda x: self._sigma_by_row(np.array(x, float))
+    )
+
+
+Task.at_end, Task.at, Task.during, Task.follow = _at_end, _at, _during, _follow  # type: ignore[attr-defined]
