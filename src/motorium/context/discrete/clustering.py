@@ -43,8 +43,9 @@ class _Group(NamedTuple):
     @classmethod
     def of(cls, precision: Array, pull: Array, seconds: float) -> Self:
         posterior = precision + np.eye(len(pull))
-        z = np.linalg.solve(posterior, pull)
-        return cls(precision, pull, seconds, z, z @ pull / 2, np.linalg.slogdet(posterior)[1] / 2)
+        z = np.asarray(np.linalg.solve(posterior, pull), float)
+        fit, cost = float(z @ pull) / 2, np.linalg.slogdet(posterior)[1] / 2
+        return cls(precision, pull, seconds, z, fit, cost)
 
     def joined(self, other: Self) -> Self:
         return self.of(

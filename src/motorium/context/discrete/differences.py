@@ -9,6 +9,7 @@ known: the ten inertial parameters of each last link. Without one it is learned.
 """
 
 from collections.abc import Sequence
+from functools import reduce
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
@@ -94,4 +95,4 @@ def about_shared(own: Evidence, basis: Array) -> Evidence:
 
 def total(parts: Sequence[Evidence]) -> Evidence:
     """Return the evidence of all the parts together."""
-    return Evidence(*map(sum, zip(*parts, strict=True)))
+    return Evidence(*(reduce(np.add, terms) for terms in zip(*parts, strict=True)))

@@ -59,7 +59,7 @@ def iterate(
 def _log_likelihood(inputs: Array, tau: Array, shares: Array, own: bool, seed: int) -> Array:
     """Fit each context's model to its share of the windows, and score every window by it."""
     squares, variances = np.full((2, shares.shape[1], *tau.shape), np.inf)
-    alive = (shares > _NEGLIGIBLE).any(axis=0)
+    alive = shares.max(axis=0) > _NEGLIGIBLE
     for k in np.flatnonzero(alive):
         used = shares[:, k] > _NEGLIGIBLE
         model = LWPR(seed=seed).fit(inputs[used], tau[used], shares[used, k])

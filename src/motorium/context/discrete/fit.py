@@ -124,7 +124,8 @@ def fit_bank(
 
     joints = names_of(logs[0])
     experience = Experience(one.error_memory, np.zeros((2, len(joints))))
-    examples = Log(None, *sample.middle, sample.tau, joint_names=joints, name="examples")
+    q, dq, ddq = sample.middle
+    examples = Log(None, q, dq, ddq, sample.tau, joint_names=joints, name="examples")
     shared = Dynamics(joints, one.robot, one.equation, residual, experience, examples)
     means, covariances = map(np.array, zip(*(whole.belief for whole in wholes), strict=True))
     steps = [usual_step(log) for log in logs if log.time is not None and len(log) > 1]

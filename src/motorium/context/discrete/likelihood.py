@@ -59,11 +59,12 @@ class Scores(NamedTuple):
 
 def new_scores(n_contexts: int, n: int) -> Scores:
     """Return zeroed scores for `n` joints."""
-    return Scores(*map(np.zeros, (n_contexts, *[(n_contexts, n)] * 3, n, n)))
+    shapes: tuple[Any, ...] = (n_contexts, *[(n_contexts, n)] * 3, n, n)
+    return Scores(*map(np.zeros, shapes))
 
 
 def tolerant(weights: Array, usual_causes: Array) -> Array:
-    """Return noise weights (..., n, N_CAUSES) that allow for another day's friction, and stiction."""
+    """Return noise weights (..., n, N_CAUSES) that allow for stiction and for other days."""
     wider = weights.copy()
     wider[..., noise.FRICTION] += _DAY_TO_DAY**2
     stiction = _STICTION**2 * usual_causes[:, noise.FRICTION]

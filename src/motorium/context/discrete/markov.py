@@ -54,12 +54,12 @@ def infer(log_likelihood: ArrayLike, rates: ArrayLike, dt: ArrayLike, method: st
     """
     if method not in METHODS:
         raise unknown_name("method", method, METHODS)
-    chain = _checked(log_likelihood, rates, dt)
+    scores, rates, dt = _checked(log_likelihood, rates, dt)
     if method == "viterbi":
-        return np.eye(chain[0].shape[1]).take(viterbi(*chain), axis=0)
-    belief = _filtered(*chain)
+        return np.eye(len(rates)).take(viterbi(scores, rates, dt), axis=0)
+    belief = _filtered(scores, rates, dt)
     if method == "smooth":
-        _backward(belief, *chain[1:], _workspace(chain[1]), np.zeros((0, 0)))
+        _backward(belief, rates, dt, _workspace(rates), np.zeros((0, 0)))
     return belief
 
 
@@ -231,7 +231,7 @@ def _viterbi(
             second, leader = max(second, min(top, value)), j if value > top else leader
             top = max(top, value)
     for step in range(len(scores) - 1, -1, -1):
-        path[step], leader = leader, np.int64(origins[step, leader])
+        path[step], leader = leader, int(origins[step, leader])
 
 
 @kernel

@@ -128,7 +128,7 @@ def _checked_evidence(value: ArrayLike, count: int) -> Array:
     evidence = as_floats("evidence", value)
     if evidence.shape != (count,) or not np.isfinite(evidence.max()):
         raise MotoriumError(
-            f"evidence is {evidence}; it needs {count} log-likelihoods that leave a context possible"
+            f"evidence is {evidence}; it needs {count} log-likelihoods, at least one finite"
         )
     return evidence
 

@@ -132,7 +132,7 @@ class Survey:
     def _solve(self, deviation: Regression) -> Array:
         """Return the most probable z of one run."""
         own = weighed(deviation, 1.0 / self.variance(deviation.causes))
-        return np.linalg.solve(own.precision + np.eye(len(own.pull)), own.pull)
+        return np.asarray(np.linalg.solve(own.precision + np.eye(len(own.pull)), own.pull), float)
 
     def _weights(self, run: Regression) -> Array:
         return self.draft.equation.belief.mean + self.basis @ self._solve(self._deviation(run))
