@@ -54,7 +54,8 @@ def new_scale(augmented: Augmented, track: Track, drift: float = 0.0) -> Scale:
     return Scale(
         c,
         tracker.new_tracker(c, model.experience.error_memory, tracker.N_RIVALS, forgetting),
-        *(np.zeros((model.n_joints, carrier.WIDTH)) for _ in range(2)),
+        np.zeros((model.n_joints, carrier.WIDTH)),
+        np.zeros((model.n_joints, carrier.WIDTH)),
         length,
         float(drift**2 * length * period / (c.prior[0] @ c.prior[0])),
     )

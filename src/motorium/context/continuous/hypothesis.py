@@ -62,15 +62,21 @@ def new_conditions(error_memory: Array) -> Conditions:
     """Return the conditions before any window, for errors that last so long, (n,) [s]."""
     n = len(error_memory)
     first = N_PARAMETERS + N_ERRORS * np.arange(n)
+    size = N_PARAMETERS + N_ERRORS * n
     return Conditions(
-        error_memory.copy(),
-        np.ones(n),
-        *(np.zeros(n) for _ in range(4)),
-        np.zeros(1, np.int64),
-        np.zeros((n, carrier.WIDTH)),
-        np.zeros((2, n, N_PARAMETERS)),
-        *(np.ones(N_PARAMETERS + N_ERRORS * n) for _ in range(3)),
-        np.array([[[0, N_PARAMETERS], [at, at + N_ERRORS]] for at in first], dtype=np.int64),
+        memory=error_memory.copy(),
+        scale=np.ones(n),
+        anchor=np.zeros(n),
+        torque=np.zeros(n),
+        jolt=np.zeros(n),
+        stuck=np.zeros(n),
+        n_still=np.zeros(1, np.int64),
+        seen=np.zeros((n, carrier.WIDTH)),
+        levers=np.zeros((2, n, N_PARAMETERS)),
+        keep=np.ones(size),
+        row=np.zeros(size),
+        gain=np.zeros(size),
+        spans=np.array([[[0, N_PARAMETERS], [at, at + N_ERRORS]] for at in first], dtype=np.int64),
     )
 
 

@@ -81,7 +81,7 @@ def _flange_from(model: Dynamics | Augmented, flange: str, frame: str) -> Array:
     robot = (model.model if isinstance(model, Augmented) else model).nominal
     if robot is None or robot.frame(frame).row != robot.frame(flange).row:
         raise MotoriumError(f"the model does not have {frame!r} fixed to the flange {flange!r}")
-    return np.linalg.solve(robot.frame(flange).body_from_frame, robot.frame(frame).body_from_frame)
+    return np.linalg.inv(robot.frame(flange).body_from_frame) @ robot.frame(frame).body_from_frame
 
 
 def _numbers(values: ArrayLike) -> str:
