@@ -99,10 +99,12 @@ class Checker:
                 self._geometry.addCollisionPair(pin.CollisionPair(i, added))
         self._state = self._model, self._model.createData(), self._geometry
         self._results = self._geometry.createData()
+        broad_phase = pin.BroadPhaseManager_DynamicAABBTreeCollisionManager
+        self._tree = broad_phase(self._model, self._geometry, self._results)
 
     def collides(self, q):
         """Return whether one posture is in collision."""
-        return self._pin.computeCollisions(*self._state, self._results, q, True)
+        return self._pin.computeCollisions(*self._state[:2], self._tree, q, True)
 
     def clearance(self, q):
         """Return the least signed distance [m] at one posture."""
