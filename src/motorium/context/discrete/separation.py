@@ -32,6 +32,7 @@ METHODS = ("segments", *em.METHODS)
 
 _GLANCE = 1.0  # s: short enough that few runs hold a switch
 _LEAST_MOTION = 2 * LASTING  # s: less could not show two contexts
+_MOST_STARTS, _FEW_WILD = 3, 0.01  # the second is a share of the windows
 _INSISTING = FLOOR / 8  # the floor when more contexts are asked for than stand out
 
 
@@ -92,8 +93,12 @@ def separate(
         labels = _by_first_visit(shares.argmax(axis=1))
         survey = survey_labelled(logs, robot, windows, labels, seed)
     else:
-        survey, labels = _by_segments(logs, robot, windows, n_contexts, seed)
-        windows, labels = windows[labels >= 0], _by_first_visit(labels[labels >= 0])
+        # Waves bend to fit a push, so with no robot the search starts again without it.
+        for _ in range(1 if robot else _MOST_STARTS):
+            survey, found = _by_segments(logs, robot, windows, n_contexts, seed)
+            windows, labels = windows[found >= 0], _by_first_visit(found[found >= 0])
+            if np.mean(found < 0) < _FEW_WILD:
+                break
     count = int(labels.max()) + 1
     if n_contexts is not None and count < n_contexts:
         raise MotoriumError(
