@@ -71,7 +71,7 @@ def test_inspect_finds_nothing_in_a_clean_log_and_the_remedy_in_a_bad_one():
     assert 'angle_unit = "deg"' in refused.err
 
 
-@pytest.mark.parametrize("name", ["better.urdf", "better.xml"])
+@pytest.mark.parametrize("name", ["better.urdf", "better.xml", "better.mjcf"])
 def test_export_writes_a_robot_and_says_what_it_loses(name):
     facts = motorium("export", "arm.npz", "-o", name, "--json").json
     assert facts["model_error"] < facts["file_error"]

@@ -144,3 +144,31 @@ def test_packages_are_found_by_their_manifest(write, tmp_path, monkeypatch):
     assert resolve(f"file://{path}", tmp_path) == path
     monkeypatch.setenv("ROS_PACKAGE_PATH", str(tmp_path / "elsewhere"))
     assert Robot.load("package://arm/urdf/arm.urdf").name == "pendulum"
+
+
+def xacro_with(expression):
+    text = Robot.bundled_path("arm3").read_text()
+    text = text.replace("<robot ", "<robot xmlns:xacro='http://ros.org/wiki/xacro' ", 1)
+    return text.replace("</robot>", f'<link name="x{expression}"/>{XACRO_JOINT}</robot>')
+
+
+XACRO_JOINT = '<joint name="j" type="fixed"><parent link="tool0"/><child link="x6"/></joint>'
+
+
+@pytest.mark.parametrize("expression", ["${python.sum([2 * k for k in (1, 2)])}", "$(eval 2 * 3)"])
+def test_xacro_evaluates_arithmetic(write, expression):
+    assert "x6" in Robot.load(write(xacro_with(expression), "arm.xacro")).frame_names
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "${(lambda: len((1).__class__.__name__) * 2)()}",
+        "${(k for k in ()).gi_frame.f_lineno * 6}",
+        "${6 + 0 * len(python['va' + 'rs'](int))}",
+        "$(eval [[len(dir) * 6 for dir in [[open]]] for k in [1]][0][0])",
+    ],
+)
+def test_xacro_expressions_cannot_reach_into_python(write, expression):
+    with pytest.raises(MotoriumError, match="xacro failed"):
+        Robot.load(write(xacro_with(expression), "arm.xacro"))

@@ -12,10 +12,11 @@ import numpy as np
 from motorium.core.arrays import Array
 from motorium.core.errors import MotoriumError
 from motorium.robot import inertia
+from motorium.robot.expand import expand_includes
 from motorium.robot.links import MAX_LINKS, Joint, Link, in_tree_order
 from motorium.robot.mjcf_couplings import couplings, label, obstacles
 from motorium.robot.poses import pose_from_quaternion
-from motorium.robot.source import Description, Source
+from motorium.robot.source import Description, Source, read_text
 
 _KINDS = {
     int(mujoco.mjtJoint.mjJNT_FREE): "floating",
@@ -32,6 +33,9 @@ def compile_mjcf(path: Path, text: str | None) -> mujoco.MjModel:
     Only those meshes are opened that a body takes its mass from.
     """
     try:
+        path = path.absolute()
+        if text is None and path.suffix != ".xml":  # MuJoCo chooses its parser by the suffix
+            text = expand_includes(read_text(path), path.parent)
         spec = mujoco.MjSpec.from_string(text) if text else mujoco.MjSpec.from_file(str(path))
         spec.modelfiledir = str(path.parent)
         drop_looks(spec, lambda geom: False)
