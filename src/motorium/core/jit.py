@@ -7,10 +7,13 @@ small kernel. Division by zero gives infinity, as in NumPy, and NaN can still be
 
 import logging
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar
 
 from numba import config, njit, typeof
 from numba.core import event
+
+from motorium.core.fingerprint import fingerprint
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -22,14 +25,23 @@ OPTIONS: dict[str, Any] = {
 }
 
 
+def cached(function: Function, **options: Any) -> Function:
+    """Compile with further Numba options, keeping the result on disk until its sources change."""
+    compiled = njit(cache=True, **OPTIONS, **options)(function)
+    if not config.DISABLE_JIT:  # type: ignore[attr-defined]
+        source = Path(function.__code__.co_filename)
+        compiled._cache._cache_file._source_stamp = fingerprint(source)
+    return compiled
+
+
 def kernel(function: Function) -> Function:
     """Compile a function on first use and keep it on disk. It holds the interpreter lock."""
-    return njit(cache=True, **OPTIONS)(function)
+    return cached(function)
 
 
 def parallel_kernel(function: Function) -> Function:
     """Compile like `kernel`, but release the interpreter lock so that threads can share a batch."""
-    return njit(cache=True, nogil=True, **OPTIONS)(function)
+    return cached(function, nogil=True)
 
 
 def inlined(function: Function) -> Function:
