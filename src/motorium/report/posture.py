@@ -56,7 +56,10 @@ def posture_section(
     """Return three views of the robot's skeleton in some postures, the last one foremost."""
     last = list(postures.values())[-1]
     skeletons = {name: _skeleton(robot, q) for name, q in postures.items()}
-    targets, solids = np.array(list(_targets(robot, last, tasks))), list(_solids(robot, last, scene))
+    targets, solids = (
+        np.array(list(_targets(robot, last, tasks))),
+        list(_solids(robot, last, scene)),
+    )
     panels = []
     for title, axes in _VIEWS.items():
         traces = [
@@ -68,7 +71,12 @@ def posture_section(
             style = (charts.BLUE, 3) if postures[name] is last else (charts.GREY, 2)
             traces.append(charts.line(name, *points[:, axes].T, *style) | {"mode": "lines+markers"})
         if len(targets):
-            marker = {"color": charts.GREEN, "size": 13, "symbol": "circle-open", "line": {"width": 3}}
+            marker = {
+                "color": charts.GREEN,
+                "size": 13,
+                "symbol": "circle-open",
+                "line": {"width": 3},
+            }
             traces.append(charts.dots("target", *targets[:, axes].T) | {"marker": marker})
         panels.append(charts.Panel(title, "m", traces))
     figure = charts.panels(panels, "m", columns=len(panels))

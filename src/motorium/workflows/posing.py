@@ -22,7 +22,9 @@ def solve_file(path: PathLike, *, seed: int = 0) -> Outcome:
     report_step("Solving")
     with naming(str(path)):
         options = problem.keys.options("margin")
-        ik = IK(robot, problem.tasks, scene=scene, potential=problem.potential, seed=seed, **options)
+        ik = IK(
+            robot, problem.tasks, scene=scene, potential=problem.potential, seed=seed, **options
+        )
         solution = ik.solve(problem.start)
     clearance = None if scene is None else scene.clearance(robot, solution.q)
     verdict = "Every required task is met."

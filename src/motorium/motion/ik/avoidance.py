@@ -71,7 +71,7 @@ def _fill(block: Any, scene: Any, q: Array, time: float, sight: float, closing: 
     count = near_pairs(world, s.work, scratch, time, settings["margin"] + sight, found)
     settings["n_pairs"] = count
     for k in range(count):
-        normal = s.program.normals[len(s.step) + len(s.rows) + k]
+        normal = s.jacobian[len(s.rows) + k]
         for j in range(len(normal)):
             normal[j] = 0.0
         add_gradient(world, s.work, found[k], 1.0, normal)

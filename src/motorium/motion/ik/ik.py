@@ -1,5 +1,6 @@
 """Inverse kinematics as inference: one step at a time, or iterated to a solution."""
 
+import math
 import os
 from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -8,7 +9,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from motorium.core.arrays import Array, as_count, as_finite, as_positive, as_rows, as_sample
+from motorium.core.arrays import (
+    Array,
+    as_count,
+    as_each,
+    as_finite,
+    as_positive,
+    as_rows,
+    as_sample,
+)
 from motorium.core.errors import MotoriumError
 from motorium.core.jit import compile_for
 from motorium.dynamics.pinned import Pinned
@@ -20,6 +29,7 @@ from motorium.motion.ik.stepping import is_posture, take_step
 from motorium.motion.ik.worker import Worker
 from motorium.motion.tasks.stack import Stack
 from motorium.motion.tasks.task import Task
+from motorium.robot.packed import BASE_NV
 from motorium.robot.robot import Robot
 
 _FLOAT = np.dtype(np.float64)
@@ -37,6 +47,7 @@ class IK:
         potential: a function of the joints to descend, where the tasks leave freedom.
         metric: the precision W of the prior on a step: a number, (nv,) or (nv, nv). Joints with
             more of it move less.
+        base_speed: limits a floating base in `step` to (m/s, rad/s) on each axis.
         margin: the distance to keep from obstacles [m].
         damping: scales the stiffness that is added near singularities and conflicts; with 0, a
             step is the plain eq 11 of "Planning and Moving in Dynamic Environments".
@@ -51,6 +62,7 @@ class IK:
         scene: Scene | None = None,
         potential: Any = None,
         metric: ArrayLike = 1.0,
+        base_speed: ArrayLike | None = None,
         margin: float = 0.002,
         damping: float = 1.0,
         restarts: int = 200,
@@ -65,8 +77,10 @@ class IK:
         self._width = robot.nq + 3 + len(self._stack.rows) * (2 + robot.nv)
         self._stepper, self._searcher = self._new_worker(), self._new_worker()
         self._progress = self._new_progress()
+        if base_speed is not None:
+            self._stepper.solver.value.joints["velocity"][:BASE_NV] = _per_axis(robot, base_speed)
         self._last: tuple[float, bool] | None = None
-        compile_for(take_step, self._stepper.solver.block, np.empty(1), 0.0, np.empty(1))
+        compile_for(take_step, self._stepper.solver.block, np.empty(1), 0.0)
 
     def step(self, q: ArrayLike, dt: float, *, time: float = 0.0) -> Array:
         """Return the posture (nq,) to command `dt` seconds after `q`.
@@ -74,25 +88,27 @@ class IK:
         Acceleration is counted from the previous step, or from `reset`. `time` [s] places the
         obstacles that follow a path.
         """
-        worker, out = self._stepper, np.empty(self._shape)
-        if worker.pauses or not self._is_ready(q) or type(dt) is not float:
-            q, dt = self._checked(q), dt if type(dt) is float and dt > 0 else as_positive("dt", dt)
-            worker.fill(q, _as_time(time), dt)
+        if not (type(q) is np.ndarray and q.shape == self._shape and q.dtype is _FLOAT):
+            q = as_sample("q", q, self._shape)
+        if type(dt) is not float or not 0 < dt < math.inf:
+            dt = as_positive("dt", dt)
+        worker, moved = self._stepper, q.copy()
         self._stack.refresh()
-        if not take_step(worker.solver.block, q, dt, out):
+        if worker.pauses:
+            worker.fill(self._checked(moved), time := _as_time(time), dt)
+        if not take_step(worker.solver.block, moved, dt):
             self._checked(q)
-            as_positive("dt", dt)
+            self.reset()
             raise MotoriumError("the step is not finite; a target must be absurdly far away")
         self._last = dt, False
-        if worker.avoidance:
-            return self._keep_clear(q, out, dt, float(time))  # type: ignore[arg-type]
-        return out
+        return self._keep_clear(moved, dt, time) if worker.avoidance else moved
 
     def reset(self, dq: ArrayLike | None = None) -> None:
         """Forget the previous step: the robot is at rest, or moves at `dq` (nv,)."""
         joints = self._stepper.solver.value.joints
         joints["speed"] = 0.0 if dq is None else as_sample("dq", dq, (self.robot.nv,))
-        joints["behind"], self._last = 0.0, None
+        joints["last"], self._last = 0.0, None
+        self._stepper.solver.value.settings["caution"] = 1.0
 
     @property
     def velocity(self) -> Array:
@@ -108,7 +124,7 @@ class IK:
         step = self.velocity * self._last[0]
         error = stack.linearize(self.robot.integrate(s.q, step))[0]
         n_pairs = s.settings["n_pairs"][0]
-        normals = s.program.normals[len(step) + len(error) :][:n_pairs]
+        normals = s.jacobian[len(error) :][:n_pairs]
         pressed = np.flatnonzero(normals @ s.step + s.approach[:n_pairs] < 1e-8).tolist()
         if self._last[1] and n_pairs:
             pressed.append(int(np.argmin(s.approach[:n_pairs])))
@@ -178,15 +194,16 @@ class IK:
             self.robot.difference(as_sample("q", q, self._shape), q)
         return q
 
-    def _keep_clear(self, q: Array, end: Array, dt: float, time: float) -> Array:
+    def _keep_clear(self, end: Array, dt: float, time: float) -> Array:
         """Cut short a step that the linear bounds would have let touch something."""
         assert self._stepper.avoidance
-        share = self._stepper.avoidance.free_share(q, end, time)
+        solver = self._stepper.solver.value
+        share = self._stepper.avoidance.free_share(solver.q, end, time)
         if share >= 1:
             return end
-        solver, self._last = self._stepper.solver.value, (dt, True)
+        self._last = dt, True
         solver.joints["speed"] *= share
-        return self.robot.integrate(q, share * solver.step)
+        return self.robot.integrate(solver.q, share * solver.step)
 
     def _binding_limits(self, dt: float) -> dict[str, str]:
         s, names = self._stepper.solver.value, self.robot.joint_names
@@ -199,6 +216,14 @@ class IK:
             elif min(joint["high"] - step, step - joint["low"]) < _BINDING:
                 found[name] = "acceleration"
         return found
+
+
+def _per_axis(robot: Robot, base_speed: ArrayLike) -> Array:
+    if not robot.floating_base:
+        raise MotoriumError("base_speed needs a robot loaded with floating_base=True")
+    return np.repeat(
+        [as_positive("base_speed", x) for x in as_each("base_speed", base_speed, 2)], 3
+    )
 
 
 def _as_time(time: float) -> float:

@@ -7,7 +7,8 @@ The linear model leaves out a task's curvature, which near a singularity or in a
 that holds the step back. *Damping* puts it in: each row stiffens the prior by its pull, weight
 times error, times its `bend`. That would also stop motion in the null space of a tight task while
 it tracks. So the tightest rows of a level, which *lead* it, are first solved for alone, and get
-damping only as far as that step would fail to remove their error.
+damping only as far as that step would fail to remove their error. Later levels inherit it, since
+the null space that they move in is then just as doubtful.
 """
 
 import math
@@ -26,9 +27,13 @@ CAREFUL = -1.0  # as a share of damping: find out how much is needed
 _LEADING = 2e-4  # the least weight that leads, as a share of the level's largest
 _TRUSTED = 0.3  # a step that leaves less than this share of the error needs no damping
 _EXACT = 1e-12  # the prior's weight against a level that others follow
+_DEFERENCE = 100.0  # inherited damping against a later level's weight
+_GENTLE = 0.05  # an error too small to load the tasks that it pulls against
+_LEVERAGE = 2.0  # that load against the pull
 _FIRMNESS = 1e-3  # how far a collision bound gives, as a share of the least sigma
 
 _ALL, _LEADERS = range(2)  # the two means of the belief
+_OF_LEADERS, _OF_OTHERS, _INHERITED = range(3)  # the lines of `stiffness`
 
 
 @kernel
@@ -51,22 +56,29 @@ def infer_step(block: Any, prior: float, pull: float, share: float, damping: flo
     n_bounds, damping = n + len(s.rows) + settings["n_pairs"], damping * settings["damping"]
     for j in range(n):
         s.step[j] = min(max(0.0, s.joints[j]["low"]), s.joints[j]["high"])
+        s.stiffness[_INHERITED, j] = 0.0
+    before = 1.0
     for level in range(settings["n_levels"]):
         heaviest, last = _bound_rows(s, level), level == settings["n_levels"] - 1
         factors = (prior, pull) if last else (min(prior, _EXACT * heaviest), 0.0)
-        leading = _LEADING * heaviest
+        leading, doubt = _LEADING * heaviest, 0.0
+        for j in range(n if level else 0):
+            s.stiffness[_INHERITED, j] *= max(_DEFERENCE * heaviest / before, 1.0)
         matters = _measure_damping(s, level, leading, damping, factors[0])
         _infer(block, level, leading, factors, max(share, 0.0))
         if share == CAREFUL and matters:
             _bound_joints(s, False)
             minimize(s.program, s.belief, s.belief.aims[_LEADERS], n_bounds, s.trial)
-            doubt = _doubt(s, level, leading)
+            doubt = max(_doubt(s, level, leading), _cut_off(s))
             if doubt > 0:
                 _infer(block, level, leading, factors, doubt)
         _bound_joints(s, True)
         if minimize(s.program, s.belief, s.belief.aims[_ALL], n_bounds, s.trial):
             for j in range(n):
                 s.step[j] = s.trial[j]
+        for j in range(0 if last else n):
+            s.stiffness[_INHERITED, j] += doubt * s.stiffness[_OF_LEADERS, j]
+        before = heaviest
 
 
 @kernel
@@ -80,12 +92,14 @@ def _infer(
         line, metric = b.factor[i], s.metric[i]
         for j in range(i):
             line[j] = prior * metric[j]
-        line[i] = max(prior * metric[i], share * s.stiffness[0, i] + s.stiffness[1, i])
-        b.aims[_ALL, i] = b.aims[_LEADERS, i] = 0.0
+        own = share * s.stiffness[_OF_LEADERS, i] + s.stiffness[_OF_OTHERS, i]
+        line[i] = max(prior * metric[i], own) + s.stiffness[_INHERITED, i]
+        b.aims[_ALL, i] = 0.0
     if len(s.potential) and pull > 0:
         accumulate(s.potential, s.q, pull, s.bases, b.aims[_ALL], b.factor)
-        for i in range(len(s.step)):
-            b.aims[_ALL, i] *= -1.0
+    for i in range(len(s.step)):
+        b.aims[_LEADERS, i] = s.stiffness[_INHERITED, i] * s.step[i]
+        b.aims[_ALL, i] = b.aims[_LEADERS, i] - b.aims[_ALL, i]
     for r in range(len(s.rows)):
         row, j = s.rows[r], s.rows[r]["start"]
         if _is_target(row, level) and row["stop"] == j + 1:
@@ -143,7 +157,7 @@ def _bound_rows(s: Solver, level: int) -> float:
         i = n + len(s.rows) + k
         low, give = -s.approach[k], _FIRMNESS / math.sqrt(max(heaviest, 1.0))
         if level:
-            low, give = min(low, dot(s.program.normals[i], s.step, n)), 0.0
+            low, give = min(low, dot(s.jacobian[i - n], s.step, n)), 0.0
         bound = s.program.bounds[i]
         bound["low"], bound["high"], bound["give"] = low, math.inf, give
     return heaviest
@@ -151,20 +165,30 @@ def _bound_rows(s: Solver, level: int) -> float:
 
 @inlined
 def _measure_damping(s: Solver, level: int, leading: float, damping: float, prior: float) -> bool:
-    """Fill `stiffness`, and return whether that of the leading rows exceeds the prior's."""
-    n, matters = len(s.step), False
+    """Fill `stiffness`, and return whether that of the leading rows exceeds the prior's.
+
+    A row that pulls against firmer ones loads them too, so it also counts with their bend.
+    """
+    n, of_leaders, of_others, matters = len(s.step), 0.0, 0.0, False
     for j in range(n):
-        s.stiffness[0, j] = s.stiffness[1, j] = 0.0
+        s.stiffness[_OF_LEADERS, j] = s.stiffness[_OF_OTHERS, j] = 0.0
     for r in range(len(s.rows)):
-        row = s.rows[r]
-        if row["level"] == level:
-            leads = _is_target(row, level) and s.weights[r] >= leading
-            force = damping * s.weights[r] * _to_remove(s, r, level)
-            out, bend = s.stiffness[0 if leads else 1, row["start"] :], s.bend[r, row["start"] :]
-            for j in range(row["stop"] - row["start"]):
-                out[j] += force * bend[j]
+        row, weight = s.rows[r], damping * s.weights[r]
+        if row["level"] != level:
+            continue
+        leads, size = _is_target(row, level) and s.weights[r] >= leading, _to_remove(s, r, level)
+        if leads:
+            of_leaders = max(of_leaders, weight * (size - _GENTLE))
+        else:
+            of_others = max(of_others, weight * (size - _GENTLE))
+        if row["stop"] > row["start"] + 1 or s.bend[r, row["start"]] > 0:
+            out, bend = s.stiffness[_OF_LEADERS if leads else _OF_OTHERS], s.bend[r]
+            for j in range(row["stop"]):
+                out[j] += weight * size * bend[j]
     for j in range(n):
-        matters |= s.stiffness[0, j] > prior * s.metric[j, j]
+        s.stiffness[_OF_LEADERS, j] += _LEVERAGE * of_leaders * s.bend_before[level, j]
+        s.stiffness[_OF_OTHERS, j] += _LEVERAGE * of_others * s.bend_before[level + 1, j]
+        matters |= s.stiffness[_OF_LEADERS, j] > prior * s.metric[j, j]
     return matters
 
 
@@ -190,3 +214,25 @@ def _doubt(s: Solver, level: int, leading: float) -> float:
             before += s.weights[r] * _to_remove(s, r, level) ** 2
             after += s.weights[r] * (abs(left) + 0.5 * curved) ** 2
     return min(max((math.sqrt(after / before) - _TRUSTED) / (1 - _TRUSTED), 0.0), 1.0)
+
+
+@inlined
+def _cut_off(s: Solver) -> float:
+    """Return the share of the `trial` step that the limits on rates rule out."""
+    whole = cut = 0.0
+    for j in range(len(s.trial)):
+        whole = max(whole, abs(s.trial[j]))
+        cut = max(cut, s.trial[j] - s.joints[j]["high"], s.joints[j]["low"] - s.trial[j])
+    return cut / max(whole, cut) if cut > 0 else 0.0
+
+
+@inlined
+def persistence(s: Solver) -> float:
+    """Return how far `step` goes along the one before, as a share of it, and remember it."""
+    along = last = 0.0
+    for j in range(len(s.step)):
+        joint = s.joints[j]
+        along += s.step[j] * joint["last"]
+        last += joint["last"] * joint["last"]
+        joint["last"] = s.step[j]
+    return along / last if last > 0 else 0.0

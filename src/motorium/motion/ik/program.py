@@ -1,7 +1,7 @@
 """The most likely point of a `Belief` within bounds, by Goldfarb and Idnani's dual active set.
 
 It starts at the mean and takes in one violated bound at a time, so a step that meets none costs
-nothing more. Bound i keeps `normals[i]` . x from `low` to `high`; the first n bound x itself.
+nothing more. The first n bounds are on x itself, and bound n + r is on `normals[r]` . x.
 """
 
 import math
@@ -32,7 +32,7 @@ _DEPENDENT = 1e-24  # the share of a normal's squared length below which it adds
 class Program(NamedTuple):
     """Bounds, and scratch for those that are held, whose normals are whitened by the belief."""
 
-    normals: Array  # (n_bounds, n)
+    normals: Array  # (n_rows, n)
     bounds: Records
     held: Records  # (room,)
     whitened: Array  # (room, n)
@@ -46,7 +46,7 @@ def new_program(n: int, n_rows: int, n_soft: int) -> Program:
     room = n + n_soft + 1
     matrices = (np.zeros((room, width)) for width in (n, n + room, room))
     bounds = np.zeros(n + n_rows, BOUND)
-    return Program(np.eye(n + n_rows, n), bounds, np.zeros(room, _HELD), *matrices, np.zeros(n))
+    return Program(np.zeros((n_rows, n)), bounds, np.zeros(room, _HELD), *matrices, np.zeros(n))
 
 
 @kernel
@@ -78,7 +78,7 @@ def _most_violated(p: Program, n_bounds: int, x: Array) -> tuple[int, float]:
     for i in range(n_bounds):
         bound = p.bounds[i]
         if bound["side"] == 0.0 and (bound["low"] > -math.inf or bound["high"] < math.inf):
-            value = x[i] if i < len(x) else dot(p.normals[i], x, len(x))
+            value = x[i] if i < len(x) else dot(p.normals[i - len(x)], x, len(x))
             gap = min(max(value, bound["low"]), bound["high"]) - value
             if abs(gap) > abs(violation):
                 worst, violation = i, gap
@@ -92,7 +92,7 @@ def _take_in(p: Program, b: Belief, index: int, violation: float, count: int, x:
     p.bounds[index]["side"], p.held[count]["bound"], p.held[count]["force"] = side, index, 0.0
     normal = p.whitened[count]
     for j in range(n):
-        normal[j] = side * p.normals[index, j]
+        normal[j] = side * (p.normals[index - n, j] if index >= n else j == index)
     solve_transpose(b.factor, normal)
     for j in range(n):
         normal[j] *= p.spread[j]

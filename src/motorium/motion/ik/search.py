@@ -13,7 +13,7 @@ import numpy as np
 from motorium.core.arrays import Array
 from motorium.core.jit import inlined, parallel_kernel
 from motorium.dynamics.pinned import unpin
-from motorium.motion.ik.posterior import CAREFUL, infer_step, linearize
+from motorium.motion.ik.posterior import CAREFUL, infer_step, linearize, persistence
 from motorium.motion.ik.solver import Solver
 from motorium.motion.ik.stepping import advance, bound_positions, is_posture
 from motorium.motion.tasks.kernels import excess
@@ -23,13 +23,16 @@ from motorium.motion.tasks.stack import Stack
 RUN, BEGIN, RESUME = range(3)
 BAD_START, WAITING, DONE = range(3)
 
-_BOLD_SHARE = 0.2  # of the damping that is sure to be stable
+_BOLD_SHARE = 0.035  # of the damping that is sure to be stable
 _BOLD_PRIOR = 1e-2  # the metric's weight against the loosest row
 _ATTEMPT_STEPS, _SETTLING_STEPS = 50, 400
 _PATIENCE, _PROGRESS = 3, 0.8  # a stall: so many steps without the miss falling to this share
 _CHOICES = 4  # solutions that restarts find before the nearest is taken
 _WIDENING = 8  # restarts over which the starts spread from near the user's to anywhere
-_MET, _STILL = 1e-5, 1e-7  # an error, and a step, too small to go on for
+_MET, _STILL = 1e-4, 1e-7  # too small to go on for: a required error, and any other or a step
+_COMPROMISE = 100.0  # how much settling may add to a miss, for the sake of the other tasks
+_BRISK = 0.3  # settling is going well while each step is under this share of the last
+_LEAST_CAUTION, _LEAST_DAMPING = 1e-6, 0.1
 _OUTRANK = 1e-12  # what a miss counts for against one of the level before
 _GRAZE = 1e-4  # the depth of a collision that counts as one sigma [m]
 
@@ -47,7 +50,6 @@ class Search(NamedTuple):
     state: Records  # (1,)
     draws: Array  # (n_restarts, nv) from 0 to 1; NaN for joints that keep their start
     best: Array  # (nq,)
-    last_step: Array  # (nv,)
 
 
 def new_search(stack: Stack, restarts: int, seed: int) -> Search:
@@ -56,7 +58,7 @@ def new_search(stack: Stack, restarts: int, seed: int) -> Search:
     used = stack.bend[rows["required"]].any(axis=0)
     used[: robot.nv - len(robot.joint_names)] = False
     draws = np.where(used, np.random.default_rng(seed).random((restarts, robot.nv)), np.nan)
-    return Search(np.zeros(1, _STATE), draws, np.zeros(robot.nq), np.zeros(robot.nv))
+    return Search(np.zeros(1, _STATE), draws, np.zeros(robot.nq))
 
 
 @parallel_kernel
@@ -112,7 +114,7 @@ def _enter(s: Solver, p: Search, phase: int, q: Array) -> None:
     _copy(q, s.q)
     for j in range(len(s.joints)):
         s.q[shift + j] = min(max(s.q[shift + j], s.joints[j]["lower"]), s.joints[j]["upper"])
-        p.last_step[j] = 0.0
+        s.joints[j]["last"] = 0.0
 
 
 @inlined
@@ -135,7 +137,7 @@ def _iterate(block: Any, s: Solver, p: Search, start: Array) -> bool:
     caution, share = state["caution"], _BOLD_SHARE if phase == _TRYING else CAREFUL
     bound_positions(s)
     prior = caution * min(loosest, 1.0) * (_BOLD_PRIOR if phase == _TRYING else 1.0)
-    infer_step(block, prior, 1.0, share, max(caution, 0.1))
+    infer_step(block, prior, 1.0, share, max(caution, _LEAST_DAMPING))
     advance(s, s.q)
     state["steps"] += 1
     if phase == _TRYING:
@@ -157,7 +159,10 @@ def _judge(s: Solver) -> tuple[float, float, bool, float]:
         row = s.rows[r]
         error = excess(row, s.error[r])
         square += s.weights[r] * error * error
-        met, loosest = met and abs(error) < _MET, min(loosest, s.weights[r])
+        met, loosest = (
+            met and abs(error) < (_MET if row["required"] else _STILL),
+            min(loosest, s.weights[r]),
+        )
         if not row["joined"]:
             if row["required"] and not square <= 1:
                 miss += square
@@ -200,7 +205,7 @@ def _end_settling(s: Solver, p: Search, start: Array, miss: float) -> None:
     """Keep the settled posture unless it lost a solution. With none, also settle the start."""
     state = p.state[0]
     again = state["phase"] == _SETTLING
-    if miss <= state["miss"] * 1.001 or (again and state["miss"] > 0):
+    if miss <= state["miss"] * 1.001 or (again and miss < _COMPROMISE * state["miss"]):
         state["miss"] = miss
         _copy(s.q, p.best)
     if again and state["miss"] > 0 and state["attempt"]:
@@ -212,16 +217,11 @@ def _end_settling(s: Solver, p: Search, start: Array, miss: float) -> None:
 @inlined
 def _adapt(s: Solver, p: Search) -> None:
     """Stiffen the prior while steps turn back, and relax it while they creep on."""
-    state, along, last, size = p.state[0], 0.0, 0.0, 0.0
+    state, along, size = p.state[0], persistence(s), 0.0
     for j in range(len(s.step)):
-        along += s.step[j] * p.last_step[j]
-        last += p.last_step[j] * p.last_step[j]
         size = max(size, abs(s.step[j]))
-        p.last_step[j] = s.step[j]
-    if along < -0.3 * last:
-        state["caution"] *= 2.0
-    elif along > 0.3 * last:
-        state["caution"] = max(state["caution"] * 0.7, 1e-6)
+    if abs(along) > _BRISK:
+        state["caution"] = max(state["caution"] * (2.0 if along < 0 else 0.7), _LEAST_CAUTION)
     state["waited"] = size < _STILL
 
 

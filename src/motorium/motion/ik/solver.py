@@ -24,7 +24,8 @@ JOINT = np.dtype(
     [
         *((name, np.float64) for name in ("lower", "upper", "velocity", "acceleration")),
         ("speed", np.float64),  # over the last step
-        ("behind", np.float64),  # how much of the step that the tasks wanted was not taken
+        ("last", np.float64),  # the step before
+        ("behind", np.float64),  # how far it is from where the last targets wanted it
         *((name, np.float64) for name in ("floor", "ceiling")),  # what position limits allow
         *((name, np.float64) for name in ("low", "high")),  # what all limits allow
         ("wraps", np.bool_),  # whether a whole turn changes nothing
@@ -37,6 +38,7 @@ SETTINGS = np.dtype(
         ("n_levels", np.int64),
         ("n_pairs", np.int64),  # rows of collision that are in use
         ("damping", np.float64),
+        ("caution", np.float64),  # a factor on it, which grows while steps turn back
         ("margin", np.float64),  # that is kept from obstacles
     ],
     align=True,
@@ -50,7 +52,9 @@ class Solver(NamedTuple):
     tasks: Records
     rows: Records
     bend: Array
+    bend_before: Array  # (n_levels + 1, nv) the largest among the rows before each level
     values: Array
+    last_values: Array  # at the step before
     weights: Array
     joints: Records
     settings: Records  # (1,)
@@ -58,11 +62,11 @@ class Solver(NamedTuple):
     potential: Array  # packed as in `learn.basis`, or empty
     q: Array  # where the rest holds
     error: Array
-    jacobian: Array  # the rows of `program.normals` that follow the joints'
+    jacobian: Array  # the tasks' rows and then the pairs'; it is `program.normals`
     approach: Array  # (MOST_PAIRS,) how much nearer a step may bring each pair
     step: Array  # (nv,) the result
     trial: Array  # (nv,)
-    stiffness: Array  # (2, nv) the damping that leading rows ask for, and that the others do
+    stiffness: Array  # (3, nv) the damping of leading rows, of the others, and of earlier levels
     work: Array
     bases: Array
     belief: Belief
@@ -75,12 +79,23 @@ def new_solver(stack: Stack, metric: Array, potential: Array, damping: float) ->
     n, n_rows = robot.nv, len(rows)
     n_soft = MOST_PAIRS + np.count_nonzero(rows["low"] < rows["high"])
     program = new_program(n, n_rows + MOST_PAIRS, int(n_soft))
-    settings = np.array([(rows["level"].max() + 1, 0, damping, 0.0)], SETTINGS)
+    levels = range(rows["level"].max() + 2)
+    earlier = [stack.bend[rows["level"] < k].max(axis=0, initial=0.0) for k in levels]
+    settings = np.array([(levels[-1], 0, damping, 1.0, 0.0)], SETTINGS)
     return Solver(
-        *(robot.packed, stack.records, rows, stack.bend, stack.values, stack.weights),
+        *(
+            robot.packed,
+            stack.records,
+            rows,
+            stack.bend,
+            np.array(earlier),
+            stack.values,
+            stack.values.copy(),
+            stack.weights,
+        ),
         *(_joints(stack, len(potential) > 0), settings, metric, potential),
-        *(np.zeros(robot.nq), np.zeros(n_rows), program.normals[n : n + n_rows]),
-        *(np.zeros(MOST_PAIRS), np.zeros(n), np.zeros(n), np.zeros((2, n)), robot.workspace()),
+        *(np.zeros(robot.nq), np.zeros(n_rows), program.normals),
+        *(np.zeros(MOST_PAIRS), np.zeros(n), np.zeros(n), np.zeros((3, n)), robot.workspace()),
         basis.scratch_for(potential) if len(potential) else np.empty(0),
         *(new_belief(n), program),
     )

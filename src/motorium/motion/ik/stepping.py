@@ -6,34 +6,40 @@ from typing import Any
 from motorium.core.arrays import LARGEST_READING, Array
 from motorium.core.jit import inlined, kernel
 from motorium.dynamics.pinned import unpin
-from motorium.motion.ik.posterior import CAREFUL, infer_step, linearize
+from motorium.motion.ik.posterior import CAREFUL, infer_step, linearize, persistence
 from motorium.motion.ik.solver import Solver
 from motorium.robot.batches import QUATERNION_SLACK
 from motorium.robot.kinematics import integrate
 
+# Damping doubles when a step undoes this much of the one before, and otherwise fades back.
+_REVERSAL, _CALMING, _MOST_CAUTION = -0.7, 0.95, 1000.0
+_BRAKING = 0.7  # the share of a joint's acceleration that it counts on to stop at a goal
+
 
 @kernel
-def take_step(block: Any, q: Array, dt: float, out: Array) -> bool:
-    """Write the posture `dt` seconds after `q` to `out`; return False if either is unusable."""
+def take_step(block: Any, q: Array, dt: float) -> bool:
+    """Move `q` on by `dt` seconds; return False if it is no posture, before or after."""
     s = unpin(block)
-    if not (0.0 < dt < math.inf and is_posture(q, len(s.step))):
+    if not is_posture(q, len(s.step)):
         return False
     for k in range(len(q)):
         s.q[k] = q[k]
-    linearize(block)
-    sluggish = bound_positions(s)
+    sluggish, caution = bound_positions(s), s.settings[0]["caution"]
     if sluggish:
-        infer_step(block, 1.0, dt, CAREFUL, 1.0)
+        _find_goal(block, dt, caution)
+    else:
+        linearize(block)
     for j in range(len(s.joints)):
         _bound_rates(s.joints[j], dt)
         if sluggish:
             _brake_for_goal(s.joints[j], s.step[j], dt)
-    infer_step(block, 1.0, dt, CAREFUL, 1.0)
+    infer_step(block, 1.0, dt, CAREFUL, caution)
     for j in range(len(s.joints)):
         s.joints[j]["speed"] = s.step[j] / dt
-        s.joints[j]["behind"] -= s.step[j] * sluggish
-    advance(s, out)
-    return is_posture(out, len(s.step))
+    caution *= 2.0 if persistence(s) < _REVERSAL else _CALMING
+    s.settings[0]["caution"] = _clip(caution, 1.0, _MOST_CAUTION)
+    advance(s, q)
+    return is_posture(q, len(s.step))
 
 
 @kernel
@@ -72,6 +78,24 @@ def advance(s: Solver, out: Array) -> None:
 
 
 @inlined
+def _find_goal(block: Any, dt: float, caution: float) -> None:
+    """Write the step that the tasks want to `step`, and that for their last targets to `behind`."""
+    s = unpin(block)
+    for present in range(2):
+        moved = False
+        for k in range(len(s.values)):
+            moved |= s.values[k] != s.last_values[k]
+            s.values[k], s.last_values[k] = s.last_values[k], s.values[k]
+        if moved or not present:
+            linearize(block)
+            infer_step(block, 1.0, dt, CAREFUL, caution)
+        for j in range(0 if present else len(s.joints)):
+            s.joints[j]["behind"] = s.step[j]
+    for k in range(len(s.values)):
+        s.last_values[k] = s.values[k]
+
+
+@inlined
 def _bound_rates(joint: Any, dt: float) -> None:
     """Narrow `low` and `high`. A joint past a limit returns as fast as the other limits allow."""
     most, change = joint["velocity"] * dt, joint["acceleration"] * dt * dt
@@ -86,13 +110,12 @@ def _bound_rates(joint: Any, dt: float) -> None:
 def _brake_for_goal(joint: Any, wanted: float, dt: float) -> None:
     """Let a joint follow its goal's motion, but catch up only as fast as it can stop."""
     behind = joint["behind"]
-    early = behind - _stoppable(behind, joint["acceleration"] * dt * dt)
+    early = behind - _stoppable(behind, _BRAKING * joint["acceleration"] * dt * dt)
     most = _clip(wanted - early, joint["low"], joint["high"])
     if early > 0:
         joint["high"] = most
     elif early < 0:
         joint["low"] = most
-    joint["behind"] = wanted
 
 
 @inlined

@@ -29,14 +29,17 @@ class Worker:
             raise MotoriumError(f"scene is {scene!r}; put the obstacles in a Scene")
         self.robot, self.solver = stack.robot, Pinned(solver)
         self._margin = margin = as_positive("margin", margin)
-        self.avoidance = None if scene is None else Avoidance(self.robot, scene, self.solver, margin)
-        self._external = [(task, solver.error[at], solver.jacobian[at]) for task, at in stack.external]
+        self.avoidance = (
+            None if scene is None else Avoidance(self.robot, scene, self.solver, margin)
+        )
+        self._external = stack.external
         self.pauses = bool(self._external) or scene is not None
 
     def fill(self, q: Array, time: float, dt: float | None = None) -> None:
         """Evaluate the NumPy tasks and the scene at `q`."""
-        for task, error, jacobian in self._external:
-            task.fill(self.robot, q, error, jacobian)
+        solver = self.solver.value
+        for task, rows in self._external:
+            task.fill(self.robot, q, solver.error[rows], solver.jacobian[rows])
         if self.avoidance:
             self.avoidance.fill(q, time, dt)
 
@@ -46,7 +49,7 @@ class Worker:
         solver.q[:] = q
         self.fill(solver.q, 0.0)
         linearize(self.solver.block)
-        return solver.error, solver.jacobian
+        return solver.error, solver.jacobian[: len(solver.error)]
 
     def solve(
         self, progress: Pinned[Search], starts: Array, values: Array, out: Array, time: float

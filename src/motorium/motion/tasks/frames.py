@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from motorium.core.arrays import Array, as_finite, as_floats
+from motorium.core.arrays import LARGEST_READING, Array, as_finite, as_floats
 from motorium.core.errors import MotoriumError
 from motorium.core.jit import kernel
 from motorium.motion.tasks.layout import ALIGN, LOOK_AT, POSE
@@ -20,7 +20,8 @@ from motorium.robot.spatial import cross, dot, get_vector, subtract
 AXES = ("x", "y", "z", "rx", "ry", "rz")
 
 _WORLD = Frame(0, np.eye(4, 3).ravel())
-_IDENTITY = np.eye(4)
+_IDENTITY, _FLOAT = np.eye(4), np.dtype(np.float64)
+_LEAST_LEVER = 1e-12  # marks a joint that moves the frame, though in a straight line
 _ANGLE_BEND = 0.5  # an angle's second derivative by two joints is half their axes' cross product
 
 
@@ -82,7 +83,7 @@ class Pose(FrameTask):
         super().__init__(frame, target, sigma, relative_to, **options)
 
     def encode(self, target: Any) -> tuple[Array, Array]:
-        if type(target) is np.ndarray and target.shape == (4, 4) and target.dtype == np.float64:
+        if type(target) is np.ndarray and target.shape == (4, 4) and target.dtype is _FLOAT:
             pose = target.copy()
             if _is_exact_pose(pose):
                 return pose, pose
@@ -198,19 +199,22 @@ def _unit(name: str, vector: ArrayLike) -> Array:
     return vector / np.linalg.norm(vector)
 
 
-def _levers(robot: Robot, frame: Frame, reference: Frame) -> tuple[list[int], list[float]]:
+def _levers(robot: Robot, frame: Frame, reference: Frame) -> tuple[list[int], Array]:
     """Return the columns that move one frame against another, and how far each can be from it."""
     bodies = robot.packed
     out, back = (ancestors(bodies, end.row) for end in (frame, reference))
-    reach, levers = float(np.linalg.norm(frame.offset[9:])), dict[int, float]()
     outward, inward = ([i for i in a if i not in b] for a, b in ((out, back), (back, out)))
-    for i in outward[::-1] + inward:
-        length = float(np.linalg.norm(bodies["placement"][i, 9:12]))
-        column = int(bodies["column"][i])
-        reach += length * (i in inward)
-        levers[column] = max(levers.get(column, 0.0), reach * (bodies["kind"][i] != SLIDE))
-        reach += length * (i in outward)
-    return list(levers), list(levers.values())
+    arm, reach, levers = frame.offset[9:], 0.0, np.zeros(robot.nv)
+    for body in bodies[outward[::-1]]:
+        aside = np.linalg.norm(np.cross(body["twist"][3:], arm))
+        levers[body["column"]] += (reach + aside) * (body["kind"] != SLIDE)
+        arm, reach = body["placement"][9:12], reach + float(np.linalg.norm(arm))
+    reach += float(np.linalg.norm(arm))
+    for body in bodies[inward]:
+        reach += float(np.linalg.norm(body["placement"][9:12]))
+        levers[body["column"]] += reach * (body["kind"] != SLIDE)
+    columns = sorted(set(bodies["column"][outward + inward].tolist()))
+    return columns, np.maximum(levers[columns], _LEAST_LEVER)
 
 
 @kernel
@@ -220,4 +224,4 @@ def _is_exact_pose(pose: Array) -> bool:
     skew, last = subtract(cross(x, y), z), get_vector(pose[3], 0)
     flaw = (dot(x, x) - 1) ** 2 + (dot(y, y) - 1) ** 2 + dot(x, y) ** 2 + dot(skew, skew)
     flaw += dot(last, last) + (pose[3, 3] - 1) ** 2
-    return flaw < 1e-20 and math.isfinite(pose[0, 3] + pose[1, 3] + pose[2, 3])
+    return flaw < 1e-20 and abs(pose[0, 3]) + abs(pose[1, 3]) + abs(pose[2, 3]) < LARGEST_READING

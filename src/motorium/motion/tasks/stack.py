@@ -42,7 +42,7 @@ class Stack:
         starts, firsts = np.cumsum([0, *sizes]), np.cumsum([0, *(len(b.rows) for b in blocks)])
         self.values, self.weights = np.zeros(starts[-1]), np.zeros(firsts[-1])
         self.row_slices = [slice(*ends) for ends in pairwise(firsts.tolist())]
-        self.value_slices, self._slots = [], []
+        self.value_slices = []
         for i, (task, block) in enumerate(zip(self.tasks, blocks, strict=True)):
             rows, own = block.rows, slice(starts[i], starts[i] + task.values.size)
             block.task["first"], block.task["at"] = firsts[i], starts[i]
@@ -50,13 +50,21 @@ class Stack:
             rows["low"], rows["high"] = (_by_row(task, "range", x, len(rows)) for x in task.bounds)
             self.values[own.stop : starts[i + 1]] = block.constants
             self.value_slices.append(own)
-            views = self.values[own].reshape(task.values.shape), self.weights[self.row_slices[i]]
-            self._slots.append([task, *views, None])
         self.records = np.concatenate([block.task for block in blocks])
         self.rows = np.concatenate([block.rows for block in blocks])
         self.bend = np.concatenate([block.bend for block in blocks])
         pairs = zip(self.tasks, self.row_slices, strict=True)
         self.external = [(task, rows) for task, rows in pairs if isinstance(task, External)]
+        self.__setstate__({})
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Make the views that `refresh` writes through, which a copy would lose."""
+        self.__dict__.update(state)
+        places = zip(self.tasks, self.value_slices, self.row_slices, strict=True)
+        self._slots: list[Any] = [
+            [task, self.values[own].reshape(task.values.shape), self.weights[rows], None]
+            for task, own, rows in places
+        ]
         self.refresh()
 
     def refresh(self) -> None:
