@@ -11,6 +11,7 @@ import numpy as np
 
 from benchmarks import lwpr_problems as problems
 from benchmarks.lwpr_problems import RATE, SARCOS, nmse
+from benchmarks.recordings import UR10E_URDF
 from benchmarks.timing import race
 from motorium.learn.lwpr import LWPR
 
@@ -61,9 +62,8 @@ def accuracy():
             line += f" {local_model} {np.mean(errors):.4f} ({max(errors):.4f})"
             if local_model == "ridge" and name.startswith("SARCOS"):
                 line += f", coverage {np.mean([problem.coverage(fit) for fit in fits]):.1%};"
-        online = LWPR()
-        online.update(problem.x, problem.y)
-        line += f"  update alone {problem.error(online):.4f}"
+        errors = [problem.error(problems.streamed_shuffled(problem, seed)) for seed in SEEDS]
+        line += f"  update alone {np.mean(errors):.4f} ({max(errors):.4f})"
         if c_library:
             model = peer(problem)
             predicted = np.array([model.predict(x) for x in problem.x_test])
@@ -72,23 +72,18 @@ def accuracy():
 
 
 def stream():
-    print(f"From empty on a {RATE} Hz stream: median (worst) of five arms' motions")
-    for n_joints in (1, 3, 7):
-        figures = {
-            "four tasks, nMSE / shuffled fit's": [],
-            "earlier tasks, nMSE after / before": [],
-            "10 s after torque +30%, RMS / before": [],
-            "10 s after friction +30%, RMS / before": [],
-        }
-        for seed in SEEDS:
-            values = (
-                *problems.ordered_ratios(n_joints, seed),
-                *problems.drift_ratios(n_joints, seed),
-            )
-            for column, value in zip(figures.values(), values, strict=True):
-                column.append(value)
-        for name, column in figures.items():
-            print(f"  {n_joints} joints, {name:40} {np.median(column):.2f} ({max(column):.2f})")
+    print("Four motions in order from empty: median (worst) of five seeds")
+    cases = {f"{n} joints": [problems.arm_tasks(n, seed) for seed in SEEDS] for n in (1, 2, 3, 7)}
+    if UR10E_URDF.exists():
+        cases["UR10e as recorded"] = [problems.ur10e_tasks()] * len(SEEDS)
+        cases[f"UR10e at {RATE} Hz"] = [problems.ur10e_tasks(RATE)] * len(SEEDS)
+    for name, streams in cases.items():
+        ratios = list(map(problems.ordered_ratios, streams, SEEDS))
+        median, worst = np.median(ratios, axis=0), np.max(ratios, axis=0)
+        print(
+            f"  {name:18} nMSE / shuffled fit's {median[0]:.2f} ({worst[0]:.2f}),"
+            f" earlier motions after / before {median[1]:.2f} ({worst[1]:.2f})"
+        )
 
 
 def speed():

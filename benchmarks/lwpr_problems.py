@@ -1,12 +1,12 @@
 """The regression problems on which LWPR is measured."""
 
-import copy
 from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks.recordings import DATA
+from benchmarks.recordings import DATA, UR10E_TRAINING, ur10e_log
 from motorium.learn.lwpr import LWPR
+from motorium.logs.smoothing import differentiate
 
 SARCOS = DATA / "sarcos" / "sarcos_4449.npz"
 RATE = 500  # of the arm's stream [Hz]
@@ -65,7 +65,14 @@ def cross(n_in, n_rows=20_000, seed=0):
     return Problem(x, y + rng.normal(0, 0.1, y.shape), *sample(grid))
 
 
-def arm_torque(x, friction=1.0):
+def streamed_shuffled(problem, seed):
+    """Return a learner that has had the training rows through `update` alone, in random order."""
+    learner, order = LWPR(seed=seed), np.random.default_rng(seed).permutation(len(problem.x))
+    learner.update(problem.x[order], problem.y[order])
+    return learner
+
+
+def arm_torque(x):
     """Return the torques of a vertical planar chain of unit point masses, for rows (q, dq, ddq)."""
     q, dq, ddq = np.split(x, 3, axis=1)
     angle, rate, acceleration = (np.cumsum(part, axis=1) for part in (q, dq, ddq))
@@ -73,7 +80,7 @@ def arm_torque(x, friction=1.0):
     force = np.cumsum(link * (1j * acceleration - rate**2), axis=1) + 9.81j
     carried = np.cumsum(force[:, ::-1], axis=1)[:, ::-1]
     torque = np.cumsum((link.conj() * carried).imag[:, ::-1], axis=1)[:, ::-1]
-    return torque + friction * (0.5 * dq + np.tanh(dq / 0.1))
+    return torque + 0.5 * dq + np.tanh(dq / 0.1)
 
 
 def arm_motion(n_joints, task, seconds, seed=0, period=4.0, wander=0.03):
@@ -97,39 +104,40 @@ def arm_task(n_joints, task, seconds=20, seed=0, noise=0.05):
     return Problem(x[:end], measured, x[end::5], y[end::5])
 
 
-def ordered_ratios(n_joints, seed):
-    """Stream four tasks, one after another, into an empty learner, and return two ratios of nMSE.
+def arm_tasks(n_joints, seed):
+    """Return four tasks of one arm."""
+    return [arm_task(n_joints, task, seed=seed) for task in range(4)]
 
-    The first is to that of a fit on the same rows. The second is for the first three tasks, at the
-    end over just after each was learned.
+
+def ur10e_tasks(rate=None):
+    """Return the UR10e's training logs, each tested on every fifth block of 0.4 s.
+
+    The rows are those recorded, at about 100 Hz, or else are interpolated at `rate` [Hz].
     """
-    tasks = [arm_task(n_joints, task, seed=seed) for task in range(4)]
-    learner, fresh = LWPR(), []
+    tasks = []
+    for name in UR10E_TRAINING:
+        log = differentiate(ur10e_log(name))
+        time, rows = log.time - log.time[0], np.hstack([log.q, log.dq, log.ddq, log.tau])
+        if rate:
+            recorded, time = time, np.arange(0, time[-1], 1 / rate)
+            rows = np.column_stack([np.interp(time, recorded, column) for column in rows.T])
+        x, y = np.hsplit(rows, [3 * log.n_joints])
+        test = time // 0.4 % 5 == 4
+        tasks.append(Problem(x[~test], y[~test], x[test], y[test]))
+    return tasks
+
+
+def ordered_ratios(tasks, seed=0):
+    """Stream the tasks, one after another, into an empty learner, and return two ratios of nMSE.
+
+    The first is to that of a fit on the same rows. The second is for all tasks but the last, at
+    the end over just after each was learned.
+    """
+    learner, fresh = LWPR(seed=seed), []
     for task in tasks:
         learner.update(task.x, task.y)
         fresh.append(task.error(learner))
-    fit = LWPR().fit(np.vstack([task.x for task in tasks]), np.vstack([task.y for task in tasks]))
+    x, y = np.vstack([task.x for task in tasks]), np.vstack([task.y for task in tasks])
+    fit = LWPR(seed=seed).fit(x, y)
     final = [task.error(learner) for task in tasks]
-    return sum(final) / sum(task.error(fit) for task in tasks), sum(final[:3]) / sum(fresh[:3])
-
-
-def drift_ratios(n_joints, seed, noise=0.05):
-    """Return the RMS error 10 s after a rise of 30%, over that before it: in torque, in friction.
-
-    Errors are on the next cycle's measurements, before any of them is learned.
-    """
-    x = arm_motion(n_joints, 0, 44, seed)
-    errors = np.random.default_rng(seed).normal(0, noise, (len(x), n_joints))
-    change, end = 30 * RATE, 40 * RATE
-
-    def next_cycle(learner, y, start):
-        rows = slice(start, start + 4 * RATE)
-        return np.sqrt(np.mean((learner.predict(x[rows]).mean - (y + errors)[rows]) ** 2))
-
-    settled, y, ratios = LWPR(), arm_torque(x), []
-    settled.update(x[:change], (y + errors)[:change])
-    for changed in (1.3 * y, arm_torque(x, friction=1.3)):
-        learner = copy.deepcopy(settled)
-        learner.update(x[change:end], (changed + errors)[change:end])
-        ratios.append(next_cycle(learner, changed, end) / next_cycle(settled, y, change))
-    return ratios
+    return sum(final) / sum(task.error(fit) for task in tasks), sum(final[:-1]) / sum(fresh[:-1])

@@ -126,7 +126,8 @@ def test_constant_targets_and_inputs_are_learned_exactly(data, probes, way):
     assert_allclose(mean, np.full((500, 2), [0.0, 4.0]), atol=1e-12)
     assert np.all(variance > 0)
     still = trained(way, np.ones((3000, 3)), data[1])
-    assert_allclose(still.predict(np.ones(3)).mean, data[1].mean(axis=0), atol=0.05)
+    # A rest counts for about a hundred samples, and the targets' s.d. is 0.7.
+    assert_allclose(still.predict(np.ones(3)).mean, data[1].mean(axis=0), atol=0.1)
 
 
 @both_ways

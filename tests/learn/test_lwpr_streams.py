@@ -1,4 +1,4 @@
-"""How well LWPR learns: irrelevant inputs, ordered streams, change and the field budget."""
+"""How well LWPR learns: irrelevant inputs, ordered streams, forgetting and the field budget."""
 
 import numpy as np
 import pytest
@@ -34,19 +34,36 @@ def test_the_global_model_is_a_dense_ridge_solve(rng):
     assert_allclose(f.models[0, :, 5], np.linalg.solve(precision, z.T @ (weights * y)), atol=0.05)
 
 
-@pytest.mark.parametrize("n_joints", [2, 3, 7])
+@pytest.mark.parametrize("n_joints", [1, 2, 3, 7])
 def test_an_ordered_stream_is_as_good_as_shuffled_and_forgets_little(n_joints):
-    to_shuffled, to_earlier = problems.ordered_ratios(n_joints, seed=20)
+    ratios = [problems.ordered_ratios(problems.arm_tasks(n_joints, seed)) for seed in (20, 21, 22)]
+    to_shuffled, to_earlier = np.median(ratios, axis=0)
     assert to_shuffled < 1.5
     assert to_earlier < 1.1
 
 
-@pytest.mark.parametrize("n_joints", [1, 3])
-def test_mostly_recovers_ten_seconds_after_a_change(n_joints):
-    ratios = [problems.drift_ratios(n_joints, seed) for seed in range(20, 25)]
-    after_torque, after_friction = np.median(ratios, axis=0)
-    assert after_friction < 1.5
-    assert after_torque < 2.0  # The change itself multiplies the error by about 30.
+def test_old_evidence_fades_after_a_change(rng):
+    x, learner = rng.uniform(-1, 1, (100_000, 1)), LWPR(max_fields=4)
+    y = x[:, 0] + rng.normal(0, 0.05, len(x))
+    learner.update(x, y)
+    learner.update(x, y + 0.2)
+    shift = np.mean(learner.predict(x[:1000]).mean - x[:1000, 0])
+    assert shift == pytest.approx(0.2, abs=0.02)  # Without forgetting it would be 0.1.
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_stream_may_grow_out_of_the_tail_of_a_filter(seed):
+    """Smoothing leaves a rest with speeds of 1e-40 and up, which explain the noise all too well."""
+    task, rng = problems.arm_task(3, 0, seed=seed), np.random.default_rng(seed)
+    start = task.x[0] * np.repeat([1, 0, 0], 3)
+    lead = start + np.logspace(-40, 0, 200)[:, None] * (task.x[0] - start)
+    lead[:, :3] += rng.normal(0, 5e-5, (200, 3))
+    learner = LWPR()
+    learner.update(lead, problems.arm_torque(lead) + rng.normal(0, 0.05, (200, 3)))
+    learner.update(task.x, task.y)
+    assert task.error(learner) < 0.005
+    between = start + np.logspace(-6, 0, 200)[:, None] * (task.x[0] - start)
+    assert np.abs(learner.predict(between).mean - problems.arm_torque(between)).max() < 3.0
 
 
 @pytest.mark.parametrize("input_scale", [None, 1.0])

@@ -6,6 +6,7 @@ from motorium.core.arrays import Array
 from motorium.learn.fields.compact import inlined
 from motorium.learn.fields.lanes import (
     LANES,
+    any_below,
     clear,
     load,
     minimum,
@@ -16,14 +17,17 @@ from motorium.learn.fields.lanes import (
 )
 from motorium.learn.fields.layout import Column, Fields, Head, Slot
 
-RELATIVE_CUTOFF = 0.1
+RELATIVE_CUTOFF = 0.15
 """A field is active above this fraction of the largest activation, so only a few ever are."""
 
 LEAST_CUTOFF = 1e-6
 """Added to the cutoff, so that far from the data no field is active."""
 
-GLOBAL_SHARE = 1e-6
-"""The global model's weight in the blend: it only counts where the fields fade out."""
+GLOBAL_SHARE = 1e-3
+"""The global model's weight in the blend: it counts where the fields fade out or are unsure."""
+
+SETTLED = 0.1
+"""The leverage below which a field is sure enough that more data add little to its share."""
 
 LEAST_VARIANCE = 1e-8
 """No predicted variance is below this fraction of the output's own."""
@@ -89,17 +93,18 @@ def _activate(f: Fields, x: Array, cutoff: float) -> int:
     """
     reach, count = -2.0 * math.log(cutoff), 1
     f.active[0, Slot.FIELD] = 0.0
-    for k in range(1, int(f.head[Head.N_FIELDS]) + 1):
-        if f.distances[k] < reach:
-            f.active[count, Slot.FIELD] = k
-            count += 1
+    for first in range(0, int(f.head[Head.N_FIELDS]) + 1, LANES):
+        if any_below(load(f.distances, first), reach):
+            for k in range(first, first + LANES):
+                f.active[count, Slot.FIELD] = k  # Kept only if counted, which spares a branch.
+                count += f.distances[k] < reach
     total = 0.0
     for slot in range(count):
         evaluate(f, x, slot)
         activation, share = 1.0, GLOBAL_SHARE
         if slot:
             activation = math.exp(-0.5 * f.distances[int(f.active[slot, Slot.FIELD])])
-            share = max(activation - cutoff, 0.0) / (1.0 + f.active[slot, Slot.LEVERAGE])
+            share = max(activation - cutoff, 0.0) / (SETTLED + f.active[slot, Slot.LEVERAGE])
         f.active[slot, Slot.ACTIVATION], f.active[slot, Slot.SHARE] = activation, share
         total += share
     for slot in range(count):
@@ -144,7 +149,9 @@ def differentiate(f: Fields, count: int, nearest: float, mean: Array, jacobian: 
             log_share_slope = 0.0
             if slot and margin > 0.0:
                 log_share_slope += (_activation_slope(f, slot, j) - cutoff_slope[j]) / margin
-                log_share_slope -= 2.0 * f.products[slot, j] / (1.0 + f.active[slot, Slot.LEVERAGE])
+                log_share_slope -= (
+                    2.0 * f.products[slot, j] / (SETTLED + f.active[slot, Slot.LEVERAGE])
+                )
             for o in range(m):
                 pull = (f.products[slot, d + 1 + o] - mean[o]) * log_share_slope
                 jacobian[o, j] += f.active[slot, Slot.SHARE] * (f.models[k, j, d + 1 + o] + pull)

@@ -11,9 +11,10 @@ from motorium.core.arrays import Array
 from motorium.learn.fields.blend import blend, differentiate, evaluate
 from motorium.learn.fields.compact import inlined, kernel
 from motorium.learn.fields.layout import Column, Fields, Head, Slot, Tally, unpack
-from motorium.learn.fields.local import MATURE, learn, reopen
-from motorium.learn.fields.population import make_room, place, prune, reopen_neighbours, tend
+from motorium.learn.fields.local import MATURE, USED_SLACK, learn, restrain_slopes
+from motorium.learn.fields.population import make_room, place, prune, tend
 from motorium.learn.fields.survey import (
+    independence,
     is_due,
     measure_bend,
     measure_spacing,
@@ -21,7 +22,7 @@ from motorium.learn.fields.survey import (
     survey,
     uniform,
 )
-from motorium.learn.fields.watch import calibrate, detect_change, reconsider_start, tame
+from motorium.learn.fields.watch import calibrate, reconsider_start, tame
 
 LARGEST = 1e50
 """Larger numbers are refused, as products of their squares could overflow."""
@@ -42,17 +43,25 @@ def _usable(values: Array) -> bool:
 
 
 @inlined
+def _restrain(f: Fields, x: Array, count: int) -> None:
+    """Fit the active fields' priors to the survey, first the global one that the others lean on."""
+    for slot in range(count):
+        if restrain_slopes(f, int(f.active[slot, Slot.FIELD]), USED_SLACK):
+            evaluate(f, x, slot)
+
+
+@inlined
 def _add_field(f: Fields, x: Array, y: Array, count: int) -> int:
-    """Start a field at `x` if there is room, and return the new count of active fields.
+    """Start a field at (`x`, `y`) if there is room, and return the new count of active fields.
 
     The first sample starts the global model, which is in slot 0 already.
     """
-    k, slot, value = 0, 0, y
+    k, slot = 0, 0
     if f.head[Head.N_SAMPLES] > 1.0:
-        k, slot, value = make_room(f), count, f.products[0, len(x) + 1 : len(x) + 1 + len(y)]
+        k, slot = make_room(f), count
         if not k:
             return count
-    place(f, k, x, value)
+    place(f, k, x, y)
     f.active[slot, Slot.FIELD], f.active[slot, Slot.ACTIVATION] = k, 1.0
     evaluate(f, x, slot)
     return slot + 1
@@ -72,10 +81,7 @@ def _train(
     for slot in range(first, count):
         k, w = int(f.active[slot, Slot.FIELD]), f.active[slot, Slot.ACTIVATION]
         if k:
-            w *= disorder + (1.0 - disorder) * w / largest
-            if f.tallies[k, Tally.LAST_USED] < f.head[Head.CHANGED_AT]:
-                reopen(f, k)
-                evaluate(f, x, slot)
+            w *= disorder + (1.0 - disorder) * (w / largest) ** 2
         learn(f, slot, y, weight * w * (1.0 if f.tallies[k, Tally.WEIGHT] > MATURE else trust))
 
 
@@ -102,19 +108,18 @@ def update_one(packed: Array, x: Array, y: Array, weight: float) -> bool:
     count, nearest = blend(f, x, outputs[Column.PREDICTED_MEAN], outputs[Column.PREDICTED_VARIANCE])
     wild_x, wild_y = tame(f, x, y)
     calibrate(f, y, weight)
-    if not head[Head.FITTING]:
-        detect_change(f, count, y, weight)
     head[Head.N_SAMPLES] += 1.0
     survey(f, weight)
+    if is_due(f):
+        _restrain(f, x, count)
 
     trust = WILD_TRUST if wild_y else 1.0
     uncovered = nearest > -2.0 * math.log(BIRTH)
     if head[Head.N_SAMPLES] == 1.0 or (uncovered and uniform(f) < weight * trust):
         count = _add_field(f, x, target, count)
-    _train(f, x, target, weight, trust, 1 if wild_x else 0, count)  # Wild x would tilt field 0.
+    first = 1 if wild_x else 0  # A wild x would tilt the global model.
+    _train(f, x, target, weight * independence(f), trust, first, count)
 
-    if head[Head.CHANGED_AT] and not uncovered:
-        reopen_neighbours(f, nearest)
     prune(f, count)
     if not head[Head.FITTING] and is_due(f):
         tend(f)

@@ -90,6 +90,18 @@ def minimum(_: Any, a: Any, b: Any) -> Any:
 
 
 @intrinsic
+def any_below(_: Any, lanes: Any, limit: Any) -> Any:
+    """Return whether any of the lanes is less than the float `limit`."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        below = builder.fcmp_ordered("<", args[0], _broadcast(builder, args[1]))
+        bits = builder.bitcast(below, ir.IntType(LANES))
+        return builder.icmp_unsigned("!=", bits, bits.type(0))
+
+    return types.boolean(lanes, types.float64), build
+
+
+@intrinsic
 def _view(_: Any, array: Any, start: Any, shape: Any) -> Any:
     view_type = types.Array(types.float64, len(shape), "C")
 
@@ -153,7 +165,20 @@ def clear(values: Array) -> None:
 def row_times_matrix(row: Array, matrix: Array, out: Array) -> None:
     """Set `out` to `row @ matrix`. The matrix's width is a multiple of `LANES`."""
     height, width = matrix.shape
-    for column in range(0, width, LANES):
+    wide = width - width % (4 * LANES)
+    for column in range(0, wide, 4 * LANES):  # Four sums at once need not wait for one another.
+        a = b = c = d = multiply_add(0.0, 0.0, 0.0)
+        for i in range(height):
+            at = i * width + column
+            a = multiply_add(row[i], load(matrix, at), a)
+            b = multiply_add(row[i], load(matrix, at + LANES), b)
+            c = multiply_add(row[i], load(matrix, at + 2 * LANES), c)
+            d = multiply_add(row[i], load(matrix, at + 3 * LANES), d)
+        store(out, column, a)
+        store(out, column + LANES, b)
+        store(out, column + 2 * LANES, c)
+        store(out, column + 3 * LANES, d)
+    for column in range(wide, width, LANES):
         total = multiply_add(0.0, 0.0, 0.0)
         for i in range(height):
             total = multiply_add(row[i], load(matrix, i * width + column), total)

@@ -32,11 +32,9 @@ class Head(IntEnum):
     SHARPNESS = 10  # a factor on every metric, below 1 if the budget has widened the fields
     CURSOR = 11  # the field that was tended last
     WILD_RUN = 12  # how many samples in a row were wild
-    SURPRISE = 13  # the evidence that the function has changed
-    CHANGED_AT = 14  # the sample at which it last did
-    N_SURVEYED = 15  # samples since the survey last started afresh
-    WAS_SMOOTH = 16  # 1 once the stream has been smooth, or after a fit
-    FITTING = 17  # 1 while the samples are a shuffled batch, in which nothing drifts
+    N_SURVEYED = 13  # samples since the survey last started afresh
+    WAS_SMOOTH = 14  # 1 once the stream has been smooth, or after a fit
+    FITTING = 15  # 1 while the samples are a shuffled batch, in which nothing drifts
 
 
 class Column(IntEnum):
@@ -95,7 +93,7 @@ class Fields(NamedTuple):
     metrics: Array  # likewise; the diagonal of each field's metric
     models: Array  # (fields, d + 1, width)
     tallies: Array  # (fields, 3)
-    noise: Array  # (fields, 2 m): each output's error variance, now and before the present visit
+    noise: Array  # (fields, m), each output's error variance
     priors: Array  # (fields, d), the precision with which each slope is held back
     anchors: Array  # (fields, d), the usual metric when the field was last tended
     projections: Array  # (fields, rows, d + 2), the statistics of partial least squares
@@ -115,7 +113,7 @@ def _shapes(head: Array) -> tuple[Any, ...]:
     tiles, rows = (fields // LANES, d, LANES), 2 + m * (1 + 2 * n_projections)
     return (
         (9, d), (9, m), (d, padded(d)), (d, N_LANDMARKS),
-        tiles, tiles, (fields, d + 1, width), (fields, 3), (fields, 2 * m),
+        tiles, tiles, (fields, d + 1, width), (fields, 3), (fields, m),
         (fields, d), (fields, d), (fields, rows if n_projections else 0, d + 2),
         (fields,), (fields, 4), (fields, d + 1), (fields, width), (2, width),
     )  # fmt: skip

@@ -4,18 +4,18 @@ import math
 
 from motorium.core.arrays import Array
 from motorium.learn.fields.compact import inlined
-from motorium.learn.fields.lanes import LANES, add_outer, clear, load, multiply_add, store
+from motorium.learn.fields.lanes import LANES, add_outer, load, multiply_add, store
 from motorium.learn.fields.layout import Column, Fields, Head, Slot, Tally
 from motorium.learn.fields.pls import project
 
-SLOPE_PRIOR = 30.0
+SLOPE_PRIOR = 50.0
 """Prior variance of a field's slope, in error variances per input variance."""
 
 GLOBAL_SLOPE_PRIOR = 1.0
 """The same for the global model, whose errors are far larger."""
 
-OFFSET_PRIOR = 300.0
-"""Prior variance of a field's value at its centre, in error variances."""
+USED_SLACK = 2.0
+"""By what factor the prior of a field in use may be too loose before it is tightened."""
 
 FORGETTING = 1e-3
 """What a sample erases of the evidence in its own direction. Other directions keep theirs."""
@@ -29,35 +29,32 @@ SMALL_ERROR = 1e-3
 NOISE_MEMORY = 50.0
 """The weight of samples over which a field averages its error variance."""
 
-UNKNOWN_NOISE = 1e150
-"""Stands for the error variance before a first visit, so that nothing in it is a surprise."""
-
 MATURE = 5.0
 """The weight of samples from which a field's errors can shape its metric."""
 
 METRIC_RATE = 0.12
 """The step size of metric learning. The rule has no units."""
 
-METRIC_PULL = 0.01
+METRIC_PULL = 0.03
 """How strongly a metric is drawn back to the usual one, beside the push of the errors."""
 
 
 @inlined
-def restrain_slopes(f: Fields, k: int, slack: float) -> None:
+def restrain_slopes(f: Fields, k: int, slack: float) -> bool:
     """Bring the prior on each slope of field `k` up to the strength that the input's spread asks.
 
     A field born before an input had shown its range holds that slope too loosely. If that is by
     more than the factor `slack`, the missing precision is added as one observation that the slope
-    is the global model's.
+    is the global model's. Return whether any was.
     """
     model, d = f.models[k], f.priors.shape[1]
     gain, step = f.spare[0], f.spare[1]
-    prior = SLOPE_PRIOR if k else GLOBAL_SLOPE_PRIOR
+    prior, changed = SLOPE_PRIOR if k else GLOBAL_SLOPE_PRIOR, False
     for j in range(d):
         held, wanted = f.priors[k, j], f.inputs[Column.INVERSE_VARIANCE, j] * prior
         if wanted == 0.0 or held * wanted * slack > 1.0:
             continue
-        f.priors[k, j] = 1.0 / wanted
+        f.priors[k, j], changed = 1.0 / wanted, True
         if held == 0.0:  # This row of P is still zero.
             model[j, j] = wanted
             continue
@@ -68,25 +65,12 @@ def restrain_slopes(f: Fields, k: int, slack: float) -> None:
             target = f.models[0, j, i] if k and i > d else 0.0
             step[i] = (target - gain[i]) * missing * kept
         add_outer(model, gain, step)
-        for i in range(d + 1):  # The same values, without the rounding of a subtraction.
+        # The same values, without the rounding of a subtraction.
+        for i in range(d + 1):
             model[i, j] = model[j, i] = gain[i] * kept
-
-
-@inlined
-def reopen(f: Fields, k: int) -> None:
-    """Make field `k` forget its evidence, keeping its linear model only as a first guess."""
-    d, m = f.priors.shape[1], f.outputs.shape[1]
-    for i in range(d + 1):
-        clear(f.models[k, i, : d + 1])
-    f.models[k, d, d] = OFFSET_PRIOR
-    f.tallies[k, Tally.WEIGHT] = f.tallies[k, Tally.MEAN_ERROR] = 0.0
-    f.tallies[k, Tally.LAST_USED] = f.head[Head.N_SAMPLES]
-    for o in range(m):
-        f.noise[k, m + o] = UNKNOWN_NOISE
-    clear(f.priors[k])
-    for row in f.projections[k]:
-        clear(row)
-    restrain_slopes(f, k, 2.0)
+        for i in range(d + 1, len(step)):
+            model[j, i] = gain[i] * kept + (f.models[0, j, i] if k else 0.0) * (1.0 - kept)
+    return changed
 
 
 @inlined
@@ -97,9 +81,9 @@ def _adapt_metric(f: Fields, k: int, z: Array, excess: float, w: float) -> None:
     """
     rate = METRIC_RATE * min(w, 1.0) * f.head[Head.DISORDER]
     metric = f.metrics[k // LANES, :, k % LANES]
+    push, pull = rate * excess * f.head[Head.SHARPNESS], rate * METRIC_PULL
     for j in range(len(metric)):
-        push = excess * f.head[Head.SHARPNESS] * (metric[j] * z[j]) ** 2
-        metric[j] += rate * (push + METRIC_PULL * (f.anchors[k, j] - metric[j]))
+        metric[j] += push * (metric[j] * z[j]) ** 2 + pull * (f.anchors[k, j] - metric[j])
 
 
 @inlined
@@ -137,4 +121,3 @@ def learn(f: Fields, slot: int, y: Array, w: float) -> None:
     if k and tally[Tally.WEIGHT] > MATURE:
         _adapt_metric(f, k, z, min((error - usual) / (usual + m * SMALL_ERROR), 10.0), w)
     tally[Tally.MEAN_ERROR] += (error - usual) * w / tally[Tally.WEIGHT]
-    restrain_slopes(f, k, 2.0)

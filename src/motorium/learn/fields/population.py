@@ -5,10 +5,13 @@ import math
 from motorium.core.arrays import Array
 from motorium.learn.fields.blend import LEAST_CUTOFF
 from motorium.learn.fields.compact import inlined
-from motorium.learn.fields.lanes import LANES, copy
+from motorium.learn.fields.lanes import LANES, clear, copy
 from motorium.learn.fields.layout import Column, Fields, Head, Slot, Tally
-from motorium.learn.fields.local import reopen, restrain_slopes
+from motorium.learn.fields.local import USED_SLACK, restrain_slopes
 from motorium.learn.fields.survey import measure_bend, rate_inputs
+
+OFFSET_PRIOR = 300.0
+"""Prior variance of a field's value at its centre, in error variances."""
 
 PRUNING = 0.9
 """Of two fields that are both this active at one sample, the lighter is dropped."""
@@ -18,9 +21,6 @@ IDLE = 10.0
 
 REMOTE = 1e6
 """A field at this squared distance is a speck, made before the data had shown their range."""
-
-NEAR_MISS = 7.0
-"""How much the squared distance of a field that is only just missed exceeds the least."""
 
 UNUSED_SLACK = 30.0
 """How loose the prior of a field may get while it is unused. Tightening it changes the field."""
@@ -40,7 +40,14 @@ def place(f: Fields, k: int, x: Array, value: Array) -> None:
     for o in range(len(value)):
         f.models[k, d, d + 1 + o] = value[o]
         f.noise[k, o] = f.noise[0, o]
-    reopen(f, k)
+    for i in range(d + 1):
+        clear(f.models[k, i, : d + 1])
+    f.models[k, d, d] = OFFSET_PRIOR
+    clear(f.tallies[k])
+    clear(f.priors[k])
+    for row in f.projections[k]:
+        clear(row)
+    restrain_slopes(f, k, USED_SLACK)
 
 
 @inlined
@@ -60,18 +67,11 @@ def make_room(f: Fields) -> int:
         distance = f.distances[k]
         if distance > most and (distance > REMOTE or f.tallies[k, Tally.LAST_USED] < long_ago):
             farthest, most = k, distance
-    step = 1.0 - 0.5 / count
-    f.head[Head.SHARPNESS] = min(f.head[Head.SHARPNESS] * (1.0 / step if farthest else step), 1.0)
+    if farthest:
+        f.head[Head.SHARPNESS] = min(f.head[Head.SHARPNESS] * (1.0 + 0.5 / count), 1.0)
+    else:  # By the stride, or a dense stream would widen them at every sample of one gap.
+        f.head[Head.SHARPNESS] *= 1.0 - 0.5 * math.sqrt(f.head[Head.DISORDER]) / count
     return farthest
-
-
-@inlined
-def reopen_neighbours(f: Fields, nearest: float) -> None:
-    """After a change, reopen the fields that the stream only just misses, before it meets them."""
-    for k in range(1, int(f.head[Head.N_FIELDS]) + 1):
-        near = f.distances[k] < nearest + NEAR_MISS
-        if near and f.tallies[k, Tally.LAST_USED] < f.head[Head.CHANGED_AT]:
-            reopen(f, k)
 
 
 @inlined

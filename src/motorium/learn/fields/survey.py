@@ -23,7 +23,7 @@ from motorium.learn.fields.layout import N_LANDMARKS, Column, Fields, Head, Tall
 NEIGHBOUR_DISTANCE = 2.7
 """The squared distance between neighbouring landmarks in the usual metric."""
 
-SAMPLES_PER_LANDMARK = 20.0
+SAMPLES_PER_LANDMARK = 5.0
 """Landmarks are added at this pace, so that few samples make few, wide fields."""
 
 LEAST_SPACING = 0.03
@@ -35,13 +35,19 @@ RESTING = 3e-3
 SMOOTH = 0.2
 """A stream with less disorder than this is a motion."""
 
+EVIDENCE = 2.0
+"""How many samples a motion counts for over one spacing, if that is one standard deviation."""
+
+LEAST_EVIDENCE = 0.01
+"""What a sample counts for at rest."""
+
 HALF_RELEVANT = 0.15
 """An input with this fraction of the largest bend has half the relevance."""
 
 LEAST_RELEVANCE = 1e-4
 """No input is ignored altogether, so that one can turn out to matter later."""
 
-BEND_MEMORY = 0.7
+BEND_MEMORY = 0.9
 """What a stream keeps of the bends from one round of the fields to the next."""
 
 SETTLING = 1500.0
@@ -76,6 +82,18 @@ def is_due(f: Fields) -> bool:
     """Return whether this sample does a turn of the slow work: all do at first, and then fewer."""
     seen = int(f.head[Head.N_SURVEYED])
     return seen % int(min(1.0 + seen / SETTLING, LONGEST_PAUSE)) == 0
+
+
+@inlined
+def independence(f: Fields) -> float:
+    """Return the share of a sample that is news, from 1 in a shuffled stream to little at rest.
+
+    Neighbouring samples of a motion share their errors. Counted in full, they would swamp the
+    priors and tilt a field across the path, and the wider the field, the more that costs. So a
+    motion counts by the distance that it travels, whatever its rate, and less among wide fields.
+    """
+    disorder, spacing = f.head[Head.DISORDER], max(f.head[Head.SPACING], LEAST_SPACING)
+    return min(disorder + EVIDENCE * math.sqrt(disorder) / spacing**2 + LEAST_EVIDENCE, 1.0)
 
 
 @inlined

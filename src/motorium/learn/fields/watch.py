@@ -1,11 +1,11 @@
-"""What each sample is checked for before it is learned: wild values, coverage and a change."""
+"""What each sample is checked for before it is learned: wild values, and the band's coverage."""
 
 import math
 
 from motorium.core.arrays import Array
 from motorium.learn.fields.compact import inlined
 from motorium.learn.fields.lanes import clear, copy
-from motorium.learn.fields.layout import Column, Fields, Head, Slot, Tally
+from motorium.learn.fields.layout import Column, Fields, Head
 from motorium.learn.fields.survey import restart_survey, varies
 
 WILD = 10.0
@@ -21,21 +21,6 @@ HINDSIGHT = 16.0
 
 CALIBRATION_RATE = 0.03
 """By how much one target outside the band stretches the variance."""
-
-SURPRISING = 3.0
-"""An error surprises a field at this many of the standard deviations it had before this visit."""
-
-NEGLIGIBLE = 3e-4
-"""Added to that variance, as a fraction of the output's: a smaller change is left to fade in."""
-
-USUAL_SURPRISE = 0.3
-"""The share of the blend that may be surprised, on average, when nothing has changed."""
-
-LONGEST_VISIT = 1024
-"""A stream that stays in one field starts a new visit after this many samples."""
-
-ALARM = 20.0
-"""The surprise beyond the usual, summed over samples, that declares a change."""
 
 
 @inlined
@@ -98,27 +83,3 @@ def calibrate(f: Fields, y: Array, weight: float) -> None:
         missed = error**2 > 1.96**2 * outputs[Column.PREDICTED_VARIANCE, o]
         stretch = outputs[Column.STRETCH, o] * (1.0 + rate * (missed - 0.05))
         outputs[Column.STRETCH, o] = min(max(stretch, 0.01), 100.0)
-
-
-@inlined
-def detect_change(f: Fields, count: int, y: Array, weight: float) -> None:
-    """Set `CHANGED_AT` once the fields have kept being surprised where they were sure.
-
-    A field soon gets used to larger errors, so they are compared with those of its earlier visits.
-    A new motion surprises no field, because it has a large leverage or young fields of its own.
-    """
-    head, m, n, surprised_share = f.head, len(y), f.offsets.shape[1], 0.0
-    visit_is_over = int(head[Head.N_SAMPLES]) % LONGEST_VISIT == 0
-    for slot in range(1, count):
-        k, surprised = int(f.active[slot, Slot.FIELD]), False
-        if f.tallies[k, Tally.LAST_USED] < head[Head.N_SAMPLES] - 1.0 or visit_is_over:
-            copy(f.noise[k, :m], f.noise[k, m:])
-        tolerance = SURPRISING**2 * (1.0 + f.active[slot, Slot.LEVERAGE])
-        for o in range(m):
-            expected = f.noise[k, m + o] + NEGLIGIBLE * f.outputs[Column.UNIT, o]
-            surprised |= (y[o] - f.products[slot, n + o]) ** 2 > tolerance * expected
-        surprised_share += surprised * f.active[slot, Slot.SHARE]
-    surprise = head[Head.SURPRISE] + min(weight, 1.0) * (surprised_share - USUAL_SURPRISE)
-    head[Head.SURPRISE] = max(surprise, 0.0)
-    if surprise > ALARM:
-        head[Head.CHANGED_AT], head[Head.SURPRISE] = head[Head.N_SAMPLES] + 1.0, 0.0
