@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from motorium.core.prediction import Prediction as Prediction
     from motorium.dynamics.fit import fit_dynamics as fit_dynamics
     from motorium.dynamics.model import Dynamics as Dynamics
+    from motorium.imitation.learn import learn_potential as learn_potential
+    from motorium.imitation.potential import Potential as Potential
     from motorium.learn.lwpr import LWPR as LWPR
     from motorium.logs.log import Log as Log
     from motorium.logs.read import read_log as read_log
@@ -73,6 +75,8 @@ _HOMES = {
     "Prediction": "core.prediction",
     "fit_dynamics": "dynamics.fit",
     "Dynamics": "dynamics.model",
+    "learn_potential": "imitation.learn",
+    "Potential": "imitation.potential",
     "LWPR": "learn.lwpr",
     "Log": "logs.log",
     "read_log": "logs.read",
