@@ -4,8 +4,15 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from motorium.context.continuous.augmented import Augmented as Augmented
     from motorium.context.continuous.filter import PayloadFilter as PayloadFilter
+    from motorium.context.continuous.gains import calibrate_gains as calibrate_gains
     from motorium.context.continuous.load import Load as Load
+    from motorium.context.continuous.references import amplification as amplification
+    from motorium.context.continuous.references import fit_augmented as fit_augmented
+    from motorium.context.continuous.references import suggest_loads as suggest_loads
+    from motorium.context.continuous.settings import franka_setting as franka_setting
+    from motorium.context.continuous.settings import ur_setting as ur_setting
     from motorium.context.continuous.weighing import weigh as weigh
     from motorium.context.continuous.weighing import weigh_intervals as weigh_intervals
     from motorium.context.discrete.bank import Bank as Bank
@@ -61,8 +68,15 @@ if TYPE_CHECKING:
 
 # Each name is imported on first use, so that the command line starts quickly.
 _HOMES = {
+    "Augmented": "context.continuous.augmented",
     "PayloadFilter": "context.continuous.filter",
+    "calibrate_gains": "context.continuous.gains",
     "Load": "context.continuous.load",
+    "amplification": "context.continuous.references",
+    "fit_augmented": "context.continuous.references",
+    "suggest_loads": "context.continuous.references",
+    "franka_setting": "context.continuous.settings",
+    "ur_setting": "context.continuous.settings",
     "weigh": "context.continuous.weighing",
     "weigh_intervals": "context.continuous.weighing",
     "Bank": "context.discrete.bank",
