@@ -39,6 +39,8 @@ if TYPE_CHECKING:
     from motorium.motion.collision.shapes import Mesh as Mesh
     from motorium.motion.collision.shapes import PointCloud as PointCloud
     from motorium.motion.collision.shapes import Sphere as Sphere
+    from motorium.motion.excitation.excite import Excitation as Excitation
+    from motorium.motion.excitation.excite import excite as excite
     from motorium.motion.ik.ik import IK as IK
     from motorium.motion.planning.plan import plan as plan
     from motorium.motion.planning.plan import plan_routes as plan_routes
@@ -103,6 +105,8 @@ _HOMES = {
     "Mesh": "motion.collision.shapes",
     "PointCloud": "motion.collision.shapes",
     "Sphere": "motion.collision.shapes",
+    "Excitation": "motion.excitation.excite",
+    "excite": "motion.excitation.excite",
     "IK": "motion.ik.ik",
     "plan": "motion.planning.plan",
     "plan_routes": "motion.planning.plan",

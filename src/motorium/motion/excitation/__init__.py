@@ -1,0 +1,1 @@
+"""Designing the motion from which a fit learns most."""

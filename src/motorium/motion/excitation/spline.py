@@ -1,0 +1,51 @@
+"""Uniform cubic B-splines, whose acceleration is continuous.
+
+Position, velocity and acceleration stay within the extremes of the control points and of their
+first and second differences. Three equal points in a row bring the motion to rest there.
+"""
+
+import numpy as np
+
+from motorium.core.arrays import Array
+from motorium.motion.planning.curve import Curve
+from motorium.motion.planning.problem import Bounds
+
+# Row p holds what four successive points add to the p-th power of the part of a step.
+_BASIS = np.array([[1, 4, 1, 0], [-3, 0, 3, 0], [3, -6, 3, 0], [-1, 3, -3, 1]]) / 6
+
+
+def curve_of(points: Array, step: float) -> Curve:
+    """Return the motion that control points (m, n) give, in m - 3 steps of `step` seconds."""
+    before, at, after = points[:-2], points[1:-1], points[2:]
+    x, v = at + ((before - at) + (after - at)) / 6, (after - before) / (2 * step)
+    return Curve.through(x, v, 0.0, step * (len(points) - 3), smooth=True)
+
+
+def states_of(points: Array, step: float, parts: Array) -> Array:
+    """Return q, dq and ddq (3, count, samples, n) of points (count, m, n) at `parts` of each step."""
+    polynomials = [np.polynomial.polynomial.polyder(_BASIS, k, 1 / step) for k in range(3)]
+    weights = np.array([np.polynomial.polynomial.polyval(parts, x).T for x in polynomials])
+    fours = np.lib.stride_tricks.sliding_window_view(points, 4, axis=1).mT
+    return (weights[:, None, None] @ fours).reshape(3, len(points), -1, points.shape[2])
+
+
+def steer(past: Array, wishes: Array, step: float, bounds: Bounds) -> Array:
+    """Return points (count, m + 5, n) that go on from `past` (3, n) within bounds, and end at rest.
+
+    Each of the m new steps comes as near to its wished velocity (count, m, n) as still lets every
+    joint brake in time.
+    """
+    count, m, n = wishes.shape
+    points, change = np.empty((count, m + 5, n)), bounds.acceleration * step
+    points[:, :3], v = past, (past[2] - past[1]) / step
+
+    def fastest(room: Array, steps_left: int) -> Array:
+        braking = np.sqrt(change**2 + 2 * bounds.acceleration * np.maximum(room, 0.0)) - change
+        return np.minimum(braking, np.minimum(bounds.velocity, change * steps_left))
+
+    for k in range(m):
+        x, v = points[:, k + 2], np.clip(wishes[:, k], v - change, v + change)
+        v = np.clip(v, -fastest(x - bounds.lower, m - k), fastest(bounds.upper - x, m - k))
+        points[:, k + 3] = x + step * v
+    points[:, -2:] = points[:, -3:-2]
+    return points
