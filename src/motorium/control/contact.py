@@ -41,7 +41,7 @@ class Alarm(NamedTuple):
     patience: int  # samples in `PERSISTENCE`
     band: Array  # (n, 3, 4) each joint's error, band and variance: raw, then the low-pass's state
     excess: Array  # (n,) of the residual beyond the band, in standard deviations
-    count: Indices  # (2,) recent samples over the threshold, and whether the alarm is on
+    state: Indices  # (2,) recent samples over the threshold, and whether the alarm is on
 
 
 def new_alarm(n: int, period: float) -> Alarm:
@@ -66,10 +66,10 @@ def listen(a: Alarm, e: Equation, t: Terms, track: Track, error: Array) -> bool:
         beyond = band[_ERROR] - min(max(band[_ERROR], band[_LOWER]), band[_UPPER])
         a.excess[joint] = beyond / math.sqrt(band[_VARIANCE])
         over |= abs(a.excess[joint]) > THRESHOLD
-    a.count[0] = min(a.count[0] + 1, a.patience) if over else max(a.count[0] - 1, 0)
-    if a.count[0] == 0 or a.count[0] == a.patience:
-        a.count[1] = over
-    return a.count[0] > 0
+    a.state[0] = min(a.state[0] + 1, a.patience) if over else max(a.state[0] - 1, 0)
+    if a.state[0] == 0 or a.state[0] == a.patience:
+        a.state[1] = over
+    return a.state[0] > 0
 
 
 @inlined

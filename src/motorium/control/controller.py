@@ -92,8 +92,11 @@ class Controller:
                 np.zeros(n, bool) if own.nominal is None else own.nominal.continuous.copy(),
                 new_terms(own.equation),
                 watch.track.memory.copy(),
-                *(np.zeros(n) for _ in range(4)),
-                np.zeros(1, np.int64),
+                expected=np.zeros(n),
+                feedforward=np.zeros(n),
+                feedback=np.zeros(n),
+                command=np.zeros(n),
+                source=np.zeros(1, np.int64),
             )
         )
         _step(self._law.block, np.full((5, n), np.nan), np.empty(n))  # loads it ahead of the loop
@@ -139,7 +142,7 @@ class Controller:
     @property
     def contact(self) -> bool:
         """The alarm alone, which is quicker to read. Reacting to it is up to the caller."""
-        return bool(self._monitor.watch.alarm.count[1])
+        return bool(self._monitor.watch.alarm.state[1])
 
     @property
     def feedforward(self) -> Array:

@@ -101,12 +101,12 @@ class Monitor:
         """The latest findings. They are all zero for the first few readings."""
         r = self.watch.residual
         error, sd = r.error[1].copy(), np.sqrt(r.variance[1])
-        return Status(bool(self.watch.alarm.count[1]), error, sd, error / sd if sd[0] else 0 * sd)
+        return Status(bool(self.watch.alarm.state[1]), error, sd, error / sd if sd[0] else 0 * sd)
 
     def reset(self) -> None:
         """Forget the motion so far, as is needed after a pause. What was learned is kept."""
         w = self.watch
-        for part in (w.track.signals.count, w.alarm.count, *w.residual):
+        for part in (w.track.signals.count, w.alarm.state, *w.residual):
             part.fill(0)
         interrupt(w.learning)
         self._status = self.status

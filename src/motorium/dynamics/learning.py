@@ -20,7 +20,7 @@ from motorium.dynamics import drives, noise
 from motorium.dynamics.drives import N_FEATURES
 from motorium.dynamics.equation import Equation, Terms, fill_row, new_terms
 from motorium.dynamics.prior import prior_equation
-from motorium.dynamics.unfitted import find_owners, grow, guess_noise
+from motorium.dynamics.unfitted import find_owners, grow, guess_noise, widen_noise
 from motorium.dynamics.windows import DURATION, MOVING
 from motorium.learn.fields.kernels import predict_one, update_one
 from motorium.learn.linear import condition, dot
@@ -33,7 +33,9 @@ _SURPRISE = 5.0  # and beyond which it is dropped
 _CALM = 0.2  # s of strain below which errors are taken for noise
 _TAIL = 4.0  # degrees of freedom of the Student's t that weighs those learned
 _IDLE = 1.0  # s of each rest that are learned; more of one stuck pose teaches nothing
-_FIRST_LOOK = 5.0  # s of motion in which a new model takes all that it sees for dynamics
+_FIRST_LOOK = (
+    5.0  # s of motion in which a new or reopened model takes all that it sees for dynamics
+)
 
 _FRICTION_DRIFT = 0.01  # of a drive's friction, per square root of a second
 _FRICTION_CHANGE = 0.3  # of it, after a change
@@ -51,7 +53,7 @@ _CLOCK = np.dtype(
         ("suspect", np.int64),  # how many of them may be a contact
         ("due", np.int64),  # pieces of the lesson that are left
         ("changes", np.int64),  # declared since lessons were last as expected
-        ("age", np.float64),  # s of motion learned from; infinite for a fitted model
+        ("age", np.float64),  # s of motion since learning began or reopened; infinite after a fit
         ("idle", np.float64),  # s since a joint last moved
         ("strain", np.float64),  # s of unusual lessons, less half of the others
         ("open", np.float64),  # s of motion left in which no lesson is dropped
@@ -212,7 +214,8 @@ def _accept_change(e: Equation, s: Learning) -> None:
         _widen_friction(e, motor, _FRICTION_CHANGE**2)
         s.past.usefulness[0, motor] = 0.0  # what the residual knows is out of date
     if clock["changes"]:
-        clock["reopening"] = _REOPENING
+        clock["reopening"], clock["open"], clock["age"] = _REOPENING, _FIRST_LOOK, 0.0
+        widen_noise(e)  # or the wide belief would be fitted to every flaw of the first lessons
     clock["changes"] += 1
     clock["strain"], clock["open"] = 0.5 * LASTING, max(clock["open"], 0.5 * LASTING)
 

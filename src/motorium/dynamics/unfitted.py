@@ -100,3 +100,14 @@ def grow(e: Equation, tau: Array, owner: Indices, prior: Array, least_noise: Arr
                 e.noise[noise.SAMPLE, joint, cause] *= ratio**2
                 e.noise[noise.LASTING, joint, cause] *= ratio**2
     return raised
+
+
+@kernel
+def widen_noise(e: Equation) -> None:
+    """Raise the noise weights to at least those of a model that has seen nothing."""
+    for kind in range(len(e.noise)):
+        for joint, usual in enumerate(e.usual_torque):
+            weights = e.noise[kind, joint]
+            for cause in range(noise.N_CAUSES):
+                guess = (usual * _SCALED[cause] + _UNITLESS[cause]) ** 2
+                weights[cause] = max(weights[cause], guess)

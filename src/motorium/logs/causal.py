@@ -25,7 +25,7 @@ class Differentiator(NamedTuple):
 
     dt: float  # between readings [s]
     stride: int  # readings to each aligned sample
-    count: Indices  # (1,) readings so far; zero it to start afresh
+    count: Indices  # type: ignore[assignment]  # (1,) readings so far; zero it to start afresh
     last: Array  # (4, n) the latest unwrapped position, velocity and torque
     sums: Array  # (2, 4, n) of this window and of the next, which overlap
     sample: Array  # (4, n) the result, in the rows Q, DQ, DDQ and TAU
