@@ -64,12 +64,12 @@ def panels(parts: Sequence[Panel], x_label: str, columns: int = 1) -> Figure:
         row, column = divmod(index, columns)
         top, key = 1 - row * pitch / height, str(index + 1) if index else ""
         left = column / columns * 1.05
-        across = {"domain": [left, left + 1.05 / columns - 0.05 * (1 + (columns > 1) / 2)]}
+        across: Trace = {"domain": [left, left + 1.05 / columns - 0.05 * (1 + (columns > 1) / 2)]}
         if index + columns >= len(parts):
             across["title"] = {"text": _plain(x_label)}
         if columns == 1 and index:
             across["matches"] = "x"
-        up = {"domain": [max(top - (pitch - _GAP) / height, 0), top]}
+        up: Trace = {"domain": [max(top - (pitch - _GAP) / height, 0), top]}
         up["title"] = {"text": _plain(panel.y_label), "standoff": 4}
         style = {"gridcolor": "#e8ecf1", "zerolinecolor": "#c9d0da"}
         layout[f"xaxis{key}"] = across | style | {"anchor": f"y{key}"}
@@ -115,8 +115,8 @@ def _layout(height: int, **margins: int) -> dict[str, Any]:
 
 def _trace(name: str, x: ArrayLike, y: ArrayLike) -> Trace:
     stride = max(-(-np.size(x) // MOST_POINTS), 1)
-    x, y = (_numbers(np.asarray(values)[::stride]) for values in (x, y))
-    return {"type": "scatter", "name": _plain(name), "x": x, "y": y}
+    across, up = (_numbers(np.asarray(values)[::stride]) for values in (x, y))
+    return {"type": "scatter", "name": _plain(name), "x": across, "y": up}
 
 
 def _numbers(values: ArrayLike) -> list[float | None]:

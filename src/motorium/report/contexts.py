@@ -43,35 +43,27 @@ def over_time(parts: Sequence[Panel]) -> Figure:
 
 def load_table(rows: Sequence[tuple[str, Load]]) -> Table:
     """Return a row for each load, given with its log's name, saying what could not be told."""
+    columns = "Log", "From", "To", "Mass [kg]", "Centre x, y, z [m]", "Ixx, Iyy, Izz [kg m^2]"
+    return Table(columns, [(name, *_cells(load)) for name, load in rows])
 
-    def known(load: Load, names: Sequence[str], values: Array, sd: Array, digits: int) -> str:
-        pairs = [
-            f"{x:z.{digits}f} ± {BAND_SDS * s:.{digits}f}" for x, s in zip(values, sd, strict=True)
+
+def _cells(load: Load) -> list[str]:
+    def triple(names: str, values: Array, sd: Array, digits: int) -> str:
+        parts = [
+            "?" if name in load.undetermined else _within(value, spread, digits)
+            for name, value, spread in zip(names.split(), values, sd, strict=True)
         ]
-        unknown = [name in load.undetermined for name in names]
-        if all(unknown):
-            return "cannot tell"
-        return ", ".join("?" if open_ else pair for pair, open_ in zip(pairs, unknown, strict=True))
+        return "cannot tell" if set(parts) == {"?"} else ", ".join(parts)
 
-    def mass(load: Load) -> str:
-        text = f"{load.mass:z.3f} ± {BAND_SDS * load.mass_sd:.3f}"
-        if "mass" in load.undetermined:
-            return f"cannot tell ({text})"
-        return f"{text} (removed)" if load.interval[1] < 0 else text
+    mass = _within(load.mass, load.mass_sd, 3) + (" (removed)" if load.interval[1] < 0 else "")
+    return [
+        f"{load.start:.1f}",
+        f"{load.end:.1f}",
+        f"cannot tell ({mass})" if "mass" in load.undetermined else mass,
+        triple("com_x com_y com_z", load.com, load.com_sd, 3),
+        triple("Ixx Iyy Izz", load.inertia.diagonal(), load.inertia_sd.diagonal(), 4),
+    ]
 
-    return Table(
-        ("Log", "From", "To", "Mass [kg]", "Centre x, y, z [m]", "Ixx, Iyy, Izz [kg m^2]"),
-        [
-            (
-                name,
-                f"{load.start:.1f}",
-                f"{load.end:.1f}",
-                mass(load),
-                known(load, ("com_x", "com_y", "com_z"), load.com, load.com_sd, 3),
-                known(
-                    load, ("Ixx", "Iyy", "Izz"), *map(np.diag, (load.inertia, load.inertia_sd)), 4
-                ),
-            )
-            for name, load in rows
-        ],
-    )
+
+def _within(value: float, sd: float, digits: int) -> str:
+    return f"{value:z.{digits}f} +- {BAND_SDS * sd:.{digits}f}"

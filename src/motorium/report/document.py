@@ -14,7 +14,7 @@ class Table:
     """Rows of text and numbers under column headings."""
 
     columns: Sequence[str]
-    rows: Sequence[Sequence[object]]
+    rows: Sequence[Sequence[Any]]
 
     @classmethod
     def of(cls, columns: dict[str, Any]) -> "Table":
@@ -26,7 +26,7 @@ class Table:
     def numeric(self) -> list[bool]:
         """Whether each column holds no words, and so is set to the right."""
         return [
-            not any(isinstance(row[k], str) and not row[k][:1].isdigit() for row in self.rows)
+            all(row[k].lstrip("-")[:1].isdigit() for row in self.rows if isinstance(row[k], str))
             for k in range(len(self.columns))
         ]
 
@@ -44,7 +44,7 @@ class Section:
     parts: Sequence[str | Table | Figure]
 
 
-def show(value: object) -> str:
+def show(value: Any) -> str:
     """Return a value as text, a number with three significant digits."""
     if value is None:
         return "-"

@@ -94,7 +94,7 @@ def describe_fit(fit: Fit, saved_as: PathLike) -> Outcome:
 
     if np.isfinite(sample.duration).any():
         headline += ". Errors are of torque averaged over about 40 ms, while the robot moves"
-    summary = [f"{headline}.", table, f"The model is saved as {saved_as}."]
+    summary: list[str | Table] = [f"{headline}.", table, f"The model is saved as {saved_as}."]
     name = "a robot with no file" if model.nominal is None else model.nominal.name
     return Outcome(f"Dynamics of {name}", summary, facts, details)
 
@@ -120,7 +120,7 @@ def predict_file(
     if log.tau is not None:
         errors, coverage = _rms(predicted.mean - log.tau), predicted.covers(log.tau).mean(axis=0)
         facts |= {"rms_error_per_joint": errors, "coverage": coverage}
-        columns = {"Joint": model.joint_names, "Unit": sections.units(model)[1]}
+        columns: dict[str, Any] = {"Joint": model.joint_names, "Unit": sections.units(model)[1]}
         columns["RMS error, noise included"] = errors
         summary.append(Table.of(columns | {"Inside 95% band": [f"{x:.1%}" for x in coverage]}))
     write_csv(output, log_columns(log, tau=predicted.mean, sd=predicted.sd))

@@ -89,7 +89,11 @@ def weigh_files(
         asdict(note) | _facts(whole) | {"intervals": list(map(_facts, parts))}
         for note, whole, parts in results
     ]
-    facts = {"frame": augmented.frame, **(logs[0] if len(logs) == 1 else {}), "logs": logs}
+    facts: dict[str, Any] = {
+        "frame": augmented.frame,
+        **(logs[0] if len(logs) == 1 else {}),
+        "logs": logs,
+    }
     if setting is not None:
         facts["settings"] = [setting(augmented, part) for _, part in rows]
         summary += facts["settings"]
