@@ -38,7 +38,8 @@ def run(move, controller, seed):
     tool = mt.Position("tool0", ROBOT.pose(path[0], "tool0")[:3, 3], tool_sigma, priority=priority)
     elbow = mt.Position("link4", ROBOT.pose(path[0], "link4"), elbow_sigma)
     ik, errors = mt.IK(ROBOT, [tool, elbow], damping=damping), []
-    for tool.target in tool.target + np.outer(np.sin(np.linspace(0, np.pi, N_STEPS)) ** 2, move):
+    for target in tool.target + np.outer(np.sin(np.linspace(0, np.pi, N_STEPS)) ** 2, move):
+        tool.target = target
         path.append(ik.step(path[-1], DT))
         errors.append(np.linalg.norm(ik.status.residuals, axis=1))
     length = np.linalg.norm(np.diff(path, axis=0), axis=1).sum()

@@ -10,6 +10,7 @@ The array holds the numbers of inputs and of bases, the constant, and then origi
 """
 
 import math
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -59,7 +60,7 @@ class Basis:
         if width.min() <= 0:
             raise MotoriumError(f"width is {width.min():g}; it must be above zero")
         scaled = (centres - origin) / width
-        parts = (
+        parts: tuple[Any, ...] = (
             (n, len(centres), as_finite("constant", constant, ())),
             *(origin, as_each("linear", linear, n), 1 / width),
             *(square, _curvature_bound(square, scaled, weights, width), weights, scaled.T),

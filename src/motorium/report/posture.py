@@ -63,13 +63,13 @@ def posture_section(
     panels = []
     for title, axes in _VIEWS.items():
         traces = [
-            charts.line("obstacle", *_outline(points[:, axes]).T, charts.ORANGE, 1)
-            | {"fill": "toself", "opacity": 0.6}
-            for points in solids
+            charts.line("obstacle", x, y, charts.ORANGE, 1) | {"fill": "toself", "opacity": 0.6}
+            for x, y in (_outline(points[:, axes]).T for points in solids)
         ]
         for name, points in skeletons.items():
+            x, y = points[:, axes].T
             style = (charts.BLUE, 3) if postures[name] is last else (charts.GREY, 2)
-            traces.append(charts.line(name, *points[:, axes].T, *style) | {"mode": "lines+markers"})
+            traces.append(charts.line(name, x, y, *style) | {"mode": "lines+markers"})
         if len(targets):
             marker = {
                 "color": charts.GREEN,

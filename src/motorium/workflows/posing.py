@@ -10,14 +10,14 @@ from motorium.motion.ik.ik import IK
 from motorium.report import posture as sections
 from motorium.report.document import Section, Table, show
 from motorium.workflows.outcome import Outcome
-from motorium.workflows.problem import read_problem
+from motorium.workflows.problem import Problem, read_problem
 from motorium.workflows.problem_parts import naming
 
 
 def solve_file(path: PathLike, *, seed: int = 0) -> Outcome:
     """Solve the inverse kinematics that a problem file states."""
     report_step(f"Reading {path}")
-    problem = read_problem(path)
+    problem = read_problem(path, Problem)
     robot, scene = problem.robot, problem.scene
     report_step("Solving")
     with naming(str(path)):

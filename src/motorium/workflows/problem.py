@@ -92,8 +92,8 @@ class Setting(Generic[Keys]):
     potential: Any
 
 
-def read_problem(path: PathLike, schema: type[Keys] = Problem) -> Setting[Keys]:  # type: ignore[assignment]
-    """Return the problem in a TOML file. Paths in it start from the file's folder."""
+def read_problem(path: PathLike, schema: type[Keys]) -> Setting[Keys]:
+    """Return the problem in a TOML file with the keys of `schema`. Paths start from its folder."""
     text, folder = read_text(Path(path)), Path(path).parent
     with naming(str(path)):
         keys = _validate(text, schema)

@@ -102,8 +102,7 @@ class _Pose(TaskTable, Placed):
     def _task(self, robot: Robot, start: Array, options: dict[str, Any]) -> Task:
         now = robot.pose(start, self.frame)
         if self.relative_to is not None:
-            now = np.linalg.solve(robot.pose(start, self.relative_to), now)
-            now[3] = 0, 0, 0, 1
+            now[:3] = np.linalg.solve(robot.pose(start, self.relative_to), now)[:3]
         kind = {"pose": Pose, "position": Position, "orientation": Orientation}[self.type]
         options |= self.options("axes", "relative_to", "local")
         return kind(self.frame, self.pose(now), **options)

@@ -136,7 +136,7 @@ class IK:
         )
 
     def solve(
-        self, q0: ArrayLike, targets: Mapping[Task, Any] | None = None, *, time: float = 0.0
+        self, q0: Any, targets: Mapping[Task, Any] | None = None, *, time: float = 0.0
     ) -> Solution:
         """Return the posture near `q0` (nq,) that meets the tasks, or that comes nearest.
 
@@ -149,7 +149,7 @@ class IK:
             if targets is not None or q0.ndim > 1:
                 return self._solve_many(q0, {} if targets is None else targets, _as_time(time))
         worker, out, time = self._searcher, np.empty((1, self._width)), _as_time(time)
-        if not worker.solve(self._progress, q0[None], _OWN_VALUES, out, time):  # type: ignore[index, call-overload]
+        if not worker.solve(self._progress, q0[None], _OWN_VALUES, out, time):
             self._checked(q0)
         contacts = worker.contacts(out, time)[0] if worker.avoidance else None
         return Solution(self._stack, self._prior, out[0], contacts)

@@ -44,9 +44,9 @@ class Program(NamedTuple):
 def new_program(n: int, n_rows: int, n_soft: int) -> Program:
     """Return a program for `n` numbers and `n_rows` further bounds, `n_soft` of which may give."""
     room = n + n_soft + 1
-    matrices = (np.zeros((room, width)) for width in (n, n + room, room))
-    bounds = np.zeros(n + n_rows, BOUND)
-    return Program(np.zeros((n_rows, n)), bounds, np.zeros(room, _HELD), *matrices, np.zeros(n))
+    whitened, basis, triangle = (np.zeros((room, width)) for width in (n, n + room, room))
+    bounds, held = np.zeros(n + n_rows, BOUND), np.zeros(room, _HELD)
+    return Program(np.zeros((n_rows, n)), bounds, held, whitened, basis, triangle, np.zeros(n))
 
 
 @kernel

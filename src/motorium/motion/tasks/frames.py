@@ -65,7 +65,7 @@ class Pose(FrameTask):
     """
 
     required_by_default = True
-    all_axes = AXES
+    all_axes: tuple[str, ...] = AXES
 
     def __init__(
         self,
@@ -103,7 +103,7 @@ class Pose(FrameTask):
 
     def _sigma_by_row(self, sigma: Array) -> Array:
         if sigma.shape == (2,) and self.all_axes == AXES:
-            return np.where(self._is_length, *sigma)
+            return np.where(self._is_length, sigma[0], sigma[1])
         return sigma
 
 

@@ -1,6 +1,7 @@
 """The errors and Jacobians of the built-in tasks, on the records of `layout`."""
 
 import math
+from typing import Any
 
 from motorium.core.arrays import Array
 from motorium.core.jit import inlined, kernel, parallel_kernel
@@ -94,7 +95,7 @@ def evaluate_steps(
 
 
 @inlined
-def excess(row: Records, error: float) -> float:
+def excess(row: Any, error: float) -> float:
     """Return the part of a row's error that costs something."""
     return error - min(max(error, row["low"]), row["high"])
 
@@ -102,7 +103,7 @@ def excess(row: Records, error: float) -> float:
 @kernel
 def _pose(
     bodies: Bodies,
-    task: Records,
+    task: Any,
     rows: Records,
     target: Array,
     work: Array,
@@ -129,9 +130,7 @@ def _pose(
 
 
 @kernel
-def _aim(
-    bodies: Bodies, task: Records, target: Array, work: Array, error: Array, lines: Array
-) -> None:
+def _aim(bodies: Bodies, task: Any, target: Array, work: Array, error: Array, lines: Array) -> None:
     """The angle from the frame's z axis to where it should point, split along its x and y."""
     actual = frame_pose(work, task["body"], task["offset"])
     reference = frame_pose(work, task["reference"], task["reference_offset"])
@@ -199,7 +198,7 @@ def _mass(bodies: Bodies, planes: Array, work: Array, error: Array, lines: Array
 
 
 @inlined
-def _add_power(bodies: Bodies, work: Array, task: Records, wrench: Spatial, line: Array) -> None:
+def _add_power(bodies: Bodies, work: Array, task: Any, wrench: Spatial, line: Array) -> None:
     """Add to `line` what each joint does against a wrench between a task's two frames."""
     body, reference = task["body"], task["reference"]
     while body != reference:

@@ -86,7 +86,7 @@ class Stack:
         """Return (count, n_values) in which the tasks named have a target of their own per line."""
         if not isinstance(targets, Mapping) or not all(map(np.iterable, targets.values())):
             raise MotoriumError("targets must be a dict that maps each task to a list of targets")
-        counts = {len(many) for many in targets.values()} | ({count} - {None})
+        counts = {len(many) for many in targets.values()} | (set() if count is None else {count})
         if len(counts) != 1 or 0 in counts:
             raise MotoriumError(
                 f"a batch needs one or more rows, equally many in each part; got {listing(counts)}"
@@ -173,7 +173,7 @@ def _as_task(task: Any) -> Task:
     if isinstance(task, Task):
         return task
     if hasattr(task, "linearize") and hasattr(task, "sigma"):
-        options = {key: getattr(task, key, None) for key in ("priority", "required")}
+        options: Any = {key: getattr(task, key, None) for key in ("priority", "required")}
         return Custom(task.linearize, task.sigma, name=type(task).__name__, **options)
     raise MotoriumError(f"{task!r} is no task; wrap a function of your own in Custom")
 
