@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from motorium.cli import contexts, dynamics, motion
+from motorium.cli import contexts, dynamics, imitation, motion
 from motorium.core.errors import MotoriumError
 
 BAD_INPUT = 2
@@ -20,6 +20,7 @@ app = typer.Typer(
 app.add_typer(dynamics.commands)
 app.add_typer(contexts.commands)
 app.add_typer(motion.commands)
+app.add_typer(imitation.commands)
 
 
 def _print_version(asked: bool) -> None:

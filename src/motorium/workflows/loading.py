@@ -17,6 +17,7 @@ _KINDS = {
     "bank": ("context.discrete.bank", "Bank"),
     "dynamics": ("dynamics.model", "Dynamics"),
     "lwpr": ("learn.lwpr", "LWPR"),
+    "potential": ("imitation.potential", "Potential"),
 }
 
 
