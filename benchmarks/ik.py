@@ -165,7 +165,7 @@ def time_extras(robot, job):
         for hand.target in targets:
             q = ik.step(q, DT)
 
-    times = race({name: lambda ik=ik: follow(ik) for name, ik in solvers.items()}, N_ROUNDS)
+    times = race({name: lambda ik=ik: follow(ik) for name, ik in solvers.items()}, 101)
     for name in times:
         show("Panda step with", name, {key: [x / N_STEPS] for key, x in times.items()}, "")
 

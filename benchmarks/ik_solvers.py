@@ -64,8 +64,6 @@ class Mink(Peer):
         import mink
         import mujoco
 
-        logging.disable(logging.WARNING)  # it reports each rounding error at a limit
-
         spec = mujoco.MjSpec.from_file(job["urdf"])
         spec.compiler.fusestatic, spec.compiler.balanceinertia = False, True
         spec.compiler.boundmass = spec.compiler.boundinertia = 1e-9
@@ -197,12 +195,12 @@ SOLVERS = {"motorium": Motorium, "mink": Mink, "pink": Pink, "placo": Placo}
 
 
 def track(solver, job, targets):
-    """Follow the targets from home; return the time for a step, and the last posture."""
+    """Follow the targets from home; return a step's processor time, and the last posture."""
     solver.place(job["home"])
-    start = time.perf_counter()
+    start = time.process_time()
     for poses in targets:
         solver.step(poses)
-    return [(time.perf_counter() - start) / len(targets)], [solver.posture().tolist()]
+    return [(time.process_time() - start) / len(targets)], [solver.posture().tolist()]
 
 
 def reach(solver, job, targets):
@@ -220,6 +218,7 @@ def reach(solver, job, targets):
 
 
 def serve(name):
+    logging.disable(logging.WARNING)  # Pink reports each rounding error at a limit
     for line in sys.stdin:
         request, answer = json.loads(line), None
         if "job" in request:
