@@ -37,7 +37,9 @@ def enclosed(scene: Scene | None, workspace: ArrayLike | None) -> Scene:
     if workspace is not None:
         corners = as_finite("workspace", workspace, (2, 3))
         if (corners[0] >= corners[1]).any():
-            raise MotoriumError("the workspace's lower corner must be below its upper in x, y and z")
+            raise MotoriumError(
+                "the workspace's lower corner must be below its upper in x, y and z"
+            )
         for side, axis in np.ndindex(2, 3):
             pose = np.eye(4)
             pose[:3, :3] = np.roll(np.eye(3), axis + 1, axis=0) * (1, 1 - 2 * side, 1 - 2 * side)

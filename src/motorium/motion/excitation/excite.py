@@ -102,10 +102,13 @@ def excite(
         raise MotoriumError(f"speed is {speed:g}; it is a share of the limits, so at most 1")
     start, scene = as_sample("start", start, (robot.nq,)), enclosed(scene, workspace)
     margin, seed = as_positive("margin", margin), as_count("seed", seed, least=0)
-    envelope = Envelope(robot, start, scene, speed=speed, margin=margin, model=model, payload=payload)
+    envelope = Envelope(
+        robot, start, scene, speed=speed, margin=margin, model=model, payload=payload
+    )
     random = np.random.default_rng(seed)
     postures = envelope.postures(_WORKSPACE_STATES, random)
-    information = Information(robot, usual_states(postures, envelope.rated, random))
+    uses = [usual_states(postures, rates, random) for rates in (envelope.rated, envelope.bounds)]
+    information = Information(robot, uses)
     steps_out = int(duration / (2 * _STEP))
     step = duration / (2 * steps_out)
     out, precision = grow(envelope, information, steps_out - 2, step, random)

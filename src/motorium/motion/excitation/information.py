@@ -1,11 +1,12 @@
 """What a motion would teach a fit, under the fit's own prior, features and first guess of noise.
 
-With the covariance S of the weights after the motion, and W the mean outer product of the features
-over the workspace, the mean variance of a prediction is tr(W S). One more sample with features r
-and noise variance v lowers it by about r' S W S r / v.
+With the covariance S of the weights after the motion, and W the mean outer product of a joint's
+features over some states, the mean variance of its torque there is tr(W S). One more sample with
+features r and noise variance v lowers that by about r' S W S r / v. The aim is the sum of the
+logarithms of such variances, so that no joint counts more for being strong.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -21,9 +22,8 @@ Block = tuple[Indices, Array, Array]  # a joint's weights, their features, and t
 
 
 def usual_states(postures: Array, bounds: Bounds, random: np.random.Generator) -> Array:
-    """Return states (3, m, n) at postures (m, n), with rates from rest up to the bounds."""
-    pace = random.random((len(postures), 1))
-    dq, ddq = pace * random.uniform(-1.0, 1.0, (2, *postures.shape))
+    """Return states (3, m, n) at postures (m, n), with rates uniform within the bounds."""
+    dq, ddq = random.uniform(-1.0, 1.0, (2, *postures.shape))
     return np.array([postures, dq * bounds.velocity, ddq * bounds.acceleration])
 
 
@@ -31,19 +31,19 @@ class Information:
     """Weighs motions that are run forwards and then backwards.
 
     Args:
-        workspace: (3, m, n) the states at which torque is to be predicted.
+        uses: sets of states (3, m, n) at which torque is to be predicted.
 
     Attributes:
         prior: the precision of the weights before any motion.
     """
 
-    def __init__(self, robot: Robot, workspace: Array) -> None:
+    def __init__(self, robot: Robot, uses: Sequence[Array]) -> None:
         self._equation = equation = unfitted_equation(robot)
         self.prior = Evidence.of(equation.belief).precision
-        self._workspace = list(self._blocks(workspace[:, :, None], np.inf))
-        self._wanted = np.zeros(self.prior.shape)
-        for (columns, rows, _), usual in zip(self._workspace, equation.usual_torque, strict=True):
-            self._wanted[np.ix_(columns, columns)] += rows.T @ rows / (len(rows) * usual**2)
+        self._uses = [
+            [(np.ix_(at, at), rows.T @ rows) for at, rows, _ in self._blocks(x[:, :, None], np.inf)]
+            for x in uses
+        ]
         # Going backwards turns friction round and leaves every other feature as it was.
         turned = np.zeros(len(self.prior), bool)
         of_drives = turned[robot.parameters.size :].reshape(robot.nv, -1)
@@ -59,9 +59,12 @@ class Information:
 
     def needs(self, precision: Array) -> list[Array]:
         """Return each joint's part of S W S, once the weights have that precision."""
-        covariance = np.linalg.inv(precision)
-        whole = covariance @ self._wanted @ covariance * self._both_ways
-        return [whole[np.ix_(columns, columns)] for columns, _, _ in self._workspace]
+        covariance, wanted = np.linalg.inv(precision), np.zeros(precision.shape)
+        for use in self._uses:
+            for block, outer in use:
+                wanted[block] += outer / np.vdot(outer, covariance[block])
+        whole = covariance @ wanted @ covariance * self._both_ways
+        return [whole[block] for block, _ in self._uses[0]]
 
     def gains(self, needs: list[Array], states: Array, dt: float) -> Array:
         """Return how well each of the motions (3, count, samples, n) meets the needs, (count,)."""
@@ -71,15 +74,9 @@ class Information:
         return total.sum(axis=1)
 
     def left(self, precision: Array) -> Array:
-        """Return the share (n,) of each joint's prior s.d. over the workspace that would be left."""
-        covariances = np.array([np.linalg.inv(precision), self._equation.belief.covariance])
-        after, before = np.transpose(
-            [
-                np.sum(covariances[:, columns][:, :, columns] * (rows.T @ rows), axis=(1, 2))
-                for columns, rows, _ in self._workspace
-            ]
-        )
-        return np.sqrt(after / before)
+        """Return the share (n,) of each joint's prior s.d. that would be left in the first use."""
+        after, before = np.linalg.inv(precision), self._equation.belief.covariance
+        return np.sqrt([np.vdot(x, after[at]) / np.vdot(x, before[at]) for at, x in self._uses[0]])
 
     def _blocks(self, states: Array, dt: float) -> Iterator[Block]:
         equation, (_, count, samples, n) = self._equation, states.shape

@@ -21,7 +21,11 @@ _PARTS = 0.5 + np.array([-0.5, 0.5]) / np.sqrt(3)  # of a step: the two points o
 
 
 def grow(
-    envelope: Envelope, information: Information, count: int, step: float, random: np.random.Generator
+    envelope: Envelope,
+    information: Information,
+    count: int,
+    step: float,
+    random: np.random.Generator,
 ) -> tuple[Array, Array]:
     """Return control points (count + 5, n) from rest to rest, and the precision that they give."""
     dt = step / len(_PARTS)
