@@ -133,6 +133,9 @@ def speed() -> None:
                 seconds.append(time.process_time() - start)
             duration, least = len(log) * DT, min(seconds)
             print(f"{name}, {duration:g} s: separated in {least:.2f} s, {duration / least:.0f}x")
+
+
+def update() -> None:
     for name in ("arm3", "arm7"):
         log, labels = switching_log(bundled(name), 6, 0)
         logs = {str(k): log[labels == k] for k in range(6)}
@@ -236,7 +239,7 @@ def _notice(name: str, seed: int, correlation: float) -> tuple[int, list[float]]
     return alarms, [DT * (1 + flagged.argmax()) for flagged in after]
 
 
-PARTS = (chain, speed, with_robot, without_robot, calibration, novelty, real)
+PARTS = (chain, speed, update, with_robot, without_robot, calibration, novelty, real)
 
 if __name__ == "__main__":
     for part in PARTS:
