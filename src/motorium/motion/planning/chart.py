@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from motorium.core.arrays import Array
-from motorium.core.jit import inlined, kernel
+from motorium.learn.fields.compact import inlined, kernel
 from motorium.robot.kinematics import integrate
 from motorium.robot.packed import BASE_NQ, BASE_NV
 from motorium.robot.robot import Robot

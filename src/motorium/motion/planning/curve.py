@@ -13,7 +13,7 @@ from typing import Self
 import numpy as np
 
 from motorium.core.arrays import Array
-from motorium.core.jit import inlined, kernel
+from motorium.learn.fields.compact import inlined, kernel
 from motorium.learn.fields.lanes import LANES
 
 POSITION, VELOCITY, MEAN, RISE = range(4)

@@ -1,24 +1,20 @@
 """One curve on its way to a local optimum: linearise, pass messages, move, and again."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
-from motorium.core.arrays import Array
-from motorium.core.jit import kernel
 from motorium.motion.collision.packed import PAIR
+from motorium.motion.planning.clock import Deadline
 from motorium.motion.planning.curve import (
     MEAN,
-    POSITION,
     VELOCITY,
     Curve,
-    evaluate_at,
-    join,
 )
-from motorium.motion.planning.messages import Chain, new_chain, wander
+from motorium.motion.planning.messages import new_chain, wander
+from motorium.motion.planning.moving import Move, move_knots
 from motorium.motion.planning.problem import Problem
-from motorium.motion.planning.ranges import Fences, energy, settle
+from motorium.motion.planning.ranges import Fences
 from motorium.motion.planning.rows import Probes, add_dense_rows, observe_obstacles, observe_tasks
 from motorium.motion.planning.timeline import Timeline
 from motorium.motion.planning.torque import ends_of_steps
@@ -27,6 +23,7 @@ from motorium.motion.planning.verdict import PARTS, Flaw, Kind
 NO_RECORD = np.empty((0, 0, 0))
 
 _MOST_PAIRS = 8  # of spheres, at one moment
+_SIGHT = 0.03  # pairs this far beyond the margin can bound a change [m]
 _MOST_ITERATIONS = 60
 _LONGEST, _LONGEST_AMONG_OBSTACLES = 1.0, 0.3  # of one iteration's change [rad or m]
 _DOUBT = 0.02  # variance by squared distance, against the prior's
@@ -39,16 +36,7 @@ _STIFFENING = 30.0
 _POSITION_GIVE, _RATE_GIVE, _OBSTACLE_GIVE = 1e-8, 1e-4, 1e-7
 # They give a little, so they stand inside the real limits: by a distance, and by a share.
 _POSITION_INSET, _RATE_SHARE = 1e-5, 0.997
-_TORQUE_SHARE, _HOLDING_SHARE, _NEAR_TORQUE = 0.98, 0.93, 0.7
-
-
-class Move(NamedTuple):
-    """What one iteration did."""
-
-    size: float  # its largest change of a coordinate, before any cut
-    task_size: float  # the same, at the moments of tasks
-    gain: float  # about how much of the cost it saved, as a share
-    turn: float  # its part along the change before, as a share of that
+_TORQUE_SHARE, _HOLDING_SHARE, _NEAR_TORQUE = 0.98, 0.95, 0.7
 
 
 class Draft:
@@ -70,7 +58,7 @@ class Draft:
     ) -> None:
         self.problem, self._shape, self._pull, self._paced = problem, curve, pull, paced
         self.obstacles = problem.collider is not None
-        self.iterations = 0
+        self.iterations, self._curved = 0, bool(problem.stack.bend.any())
         self._wander = wander(curve, problem.metric)
         self._heeded: set[Kind] = set()
         self._stiffness = dict.fromkeys(Kind, 1.0)
@@ -89,8 +77,8 @@ class Draft:
         shape = self._shape
         return Curve(self.chain.knots.copy(), shape.n, shape.start, shape.duration, shape.smooth)
 
-    def descend(self) -> bool:
-        """Iterate to a local optimum; return False if it is stuck in a collision."""
+    def descend(self, deadline: Deadline, rough: bool = False) -> bool:
+        """Iterate to a local optimum, or if `rough` near one; return False if stuck in collision."""
         pull, deepest, waited = self._pull, -math.inf, 0
         for count in range(_MOST_ITERATIONS):
             far, least, lost = self.observe(_DOUBT)
@@ -102,11 +90,13 @@ class Draft:
                     return False
             met = max(move.task_size, far) ** 2 < 0.2 * self._tightest
             near = self.obstacles and least < math.inf
-            if met and move.gain < (_ROUGH if near else _EXACT):
+            if met and move.gain < (_ROUGH if near or rough else _EXACT):
                 if not near or (move.size < _SETTLED and lost < 0.8):
                     break
                 if move.size < _SETTLED:
                     self._stiffness[Kind.COLLISION] *= 3.0
+            if count % 4 == 3 and deadline.passed:
+                break
             if move.turn < -0.3:
                 pull *= 0.5 if move.turn > -0.8 else 0.25
             elif move.turn > 0.3:
@@ -131,7 +121,7 @@ class Draft:
                 *self._world,
                 self._found,
                 *moments,
-                (problem.margin, variance, doubt),
+                (problem.margin, _SIGHT, variance, doubt),
             )
         if Kind.TORQUE in self._heeded:
             self._observe_torques()
@@ -141,11 +131,11 @@ class Draft:
         """Pass messages, and move to the posterior mean or, unless `whole`, some way there."""
         self.iterations += 1
         longest = _LONGEST_AMONG_OBSTACLES if self.obstacles else _LONGEST
-        if whole or not (self.obstacles or self.problem.stack.bend.any()):
+        if whole or not (self.obstacles or self._curved):
             longest = math.inf
         scratch = self.probes.x, self._last, NO_RECORD
         arguments = self.chain, self._fences, self.probes.shares, *scratch
-        return Move(*_move(*arguments, pull, longest, first, self.problem.rest and not whole))
+        return Move(*move_knots(*arguments, pull, longest, first, self.problem.rest and not whole))
 
     def mend(self, flaws: list[Flaw]) -> None:
         """Lean harder on whatever failed."""
@@ -211,7 +201,7 @@ class Draft:
         """Bound the torques that are near a limit; on a mere path, those that hold it still."""
         torques = self.problem.torques
         assert torques
-        shares = ends_of_steps(self._shape.steps)[:, self._paced :].ravel()
+        shares = np.append(ends_of_steps(self._shape.steps)[:, self._paced :], 1.0)
         moving = np.array([1.0, not self._paced, not self._paced])
         states = self.curve.sample(shares) * moving[:, None, None]
         tau = torques.at(states)
@@ -227,42 +217,3 @@ class Draft:
         variance, now = _RATE_GIVE * prior / self._stiffness[Kind.TORQUE], tau[lines[i], j]
         bounds = np.column_stack([-limit[j] - now, limit[j] - now, variance])
         add_dense_rows(self.chain, shares[lines[i]], np.ascontiguousarray(slopes), bounds)
-
-
-@kernel
-def _move(
-    c: Chain,
-    fences: Fences,
-    shares: Array,
-    x: Array,
-    last: Array,
-    no_record: Array,
-    pull: float,
-    longest: float,
-    first: bool,
-    rest: bool,
-) -> tuple[float, float, float, float]:
-    state, knots, change = c.state[0], c.knots, c.change
-    state["pull"] = pull
-    settle(c, fences, no_record)
-    size = task_size = along = before = 0.0
-    for share in shares:
-        evaluate_at(change, state["step"], share, 0, x)
-        for j in range(len(x)):
-            task_size = max(task_size, abs(x[j]))
-    for k in range(len(knots)):
-        for j in range(len(x)):
-            size = max(size, abs(change[k, POSITION, j]))
-    taken = min(1.0, longest / size) if size > 0.0 else 1.0
-    for k in range(len(knots)):
-        for j in range(len(x)):
-            moved = taken * change[k, POSITION, j]
-            along, before = along + moved * last[k, j], before + last[k, j] ** 2
-            last[k, j] = moved
-            knots[k, POSITION, j] += moved
-            knots[k, VELOCITY, j] += taken * change[k, VELOCITY, j]
-    for j in range(len(x) if rest or not state["keep"] else 0):
-        knots[-1, VELOCITY, j] = 0.0
-    join(knots, state["step"], state["keep"] > 0)
-    gain = energy(c, change, change) / (pull * energy(c, knots, knots) + 1e-300)
-    return size, task_size, gain * (size > 1e-9), 0.0 if first else along / (before + 1e-300)

@@ -1,4 +1,4 @@
-"""Planning a whole motion: sections 2.3 and 2.4 of "Planning and Moving in Dynamic Environments"."""
+"""Planning a whole motion, as in section 2.3 of "Planning and Moving in Dynamic Environments"."""
 
 from collections.abc import Iterable
 from dataclasses import replace

@@ -8,13 +8,15 @@ from motorium.core.arrays import Array
 from motorium.core.jit import inlined, parallel_kernel
 from motorium.motion.collision.collider import Collider
 from motorium.motion.collision.packed import Scratch, World
-from motorium.motion.collision.pairs import free_share
+from motorium.motion.collision.pairs import collides, free_share
 from motorium.motion.collision.segments import FINEST_STEP, stand
 from motorium.motion.planning.chart import Chart, posture_at
 from motorium.motion.planning.curve import SPEED, Curve, evaluate_at
 from motorium.robot.spatial import dot, get_vector, put_vector
 
 _STRIDE = 0.8  # the next posture is tried this far ahead, as a share of the last neighbourhood
+# With neighbourhoods under this share of a step, every so many checks look this share ahead.
+_CRAWL, _PEEKS, _PEEK = 0.1, 4, 0.5
 _MOST_CHECKS = 100_000  # a motion that needs more slides along something, and is not proved
 
 
@@ -40,13 +42,17 @@ def _walk(
     """Lay free neighbourhoods along the curve so that each overlaps the last."""
     steps, count, travel = len(peaks), 0, scratch.step
     proved, ahead = 0.0, 0.01
-    for _ in range(_MOST_CHECKS):
+    for check in range(_MOST_CHECKS):
         at, most = proved + ahead, 3 * ahead
-        evaluate_at(knots, duration / steps, at, 0, travel)
-        posture_at(origin, travel, scratch.q)
-        stand(world.bodies, scratch.q, work)
+        _stand_at(world, work, scratch, origin, knots, duration, at)
         longest = _travel(peaks, at - most, at + most, duration, len(origin) > len(travel), travel)
         share = free_share(world, work, scratch, start + at * duration, 0.0, travel, duration, most)
+        if share * steps < _CRAWL and check % _PEEKS == 0 and share > 0.0:
+            # Creeping up on a collision takes many checks, so look whether one lies just ahead.
+            beyond = min(at + _PEEK / steps, 1.0)
+            _stand_at(world, work, scratch, origin, knots, duration, beyond)
+            if collides(world, work, scratch, start + beyond * duration, 0.0):
+                at, share = beyond, 0.0
         if share >= ahead:
             proved, ahead = at + share, _STRIDE * share
         elif share > 0.0 and ahead * longest > FINEST_STEP:
@@ -59,6 +65,21 @@ def _walk(
         ahead = min(ahead, 0.5 * (1.0 - proved))
     out[count] = proved
     return count + 1
+
+
+@inlined
+def _stand_at(
+    world: World,
+    work: Array,
+    scratch: Scratch,
+    origin: Array,
+    knots: Array,
+    duration: float,
+    at: float,
+) -> None:
+    evaluate_at(knots, duration / (len(knots) - 1), at, 0, scratch.step)
+    posture_at(origin, scratch.step, scratch.q)
+    stand(world.bodies, scratch.q, work)
 
 
 @inlined

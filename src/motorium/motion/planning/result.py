@@ -188,7 +188,10 @@ class Plan:
         problem = replace(
             old,
             **self._tasks_from(time, tasks, add),
-            x=x, v=v, start=time, duration=duration,
+            x=x,
+            v=v,
+            start=time,
+            duration=duration,
             steps=min(max(steps, _FEWEST_STEPS), max(self._steps, _FEWEST_STEPS)),
             bounds=bounds_for(self.robot, x, old.smooth, duration is not None),
             collider=collider_of(scene, self.robot),

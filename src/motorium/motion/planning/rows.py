@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 from motorium.core.arrays import Array, Mask
-from motorium.core.jit import inlined, kernel
+from motorium.learn.fields.compact import inlined, kernel
 from motorium.motion.collision.packed import Scratch, World
 from motorium.motion.collision.pairs import add_gradient, clearance, near_pairs
 from motorium.motion.collision.segments import stand
@@ -15,7 +15,6 @@ from motorium.motion.tasks.kernels import evaluate, excess
 from motorium.motion.tasks.layout import Records
 from motorium.robot.packed import Bodies
 
-_SIGHT = 0.03  # pairs this far beyond the margin can bound a change [m]
 # Where the start or the end is within the margin, the margin grows from there at this rate
 # [m/rad], and from no less than this share of itself.
 _RAMP, _LEAST_SHARE = 0.05, 0.2
@@ -92,14 +91,15 @@ def observe_obstacles(
     found: Records,
     shares: Array,
     span: tuple[float, float],
-    settings: tuple[float, float, float],
+    settings: tuple[float, float, float, float],
 ) -> tuple[float, float]:
     """Add a row for each near pair, at these shares of the motion's `span`: its start and duration.
 
-    `settings` are the margin, a row's variance, and what that gains by the squared depth.
+    `settings` are the margin, how far beyond it pairs are heeded, a row's variance, and what that
+    gains by the squared depth.
     Returns the least distance, and the largest share of the margin that is not kept.
     """
-    state, (margin, variance, doubt), last = c.state[0], settings, len(c.knots) - 1
+    state, (margin, sight, variance, doubt), last = c.state[0], settings, len(c.knots) - 1
     leaving = _end_margin(c, p, world, scratch, 0.0, span[0], margin)
     arriving = _end_margin(c, p, world, scratch, 1.0, span[0] + span[1], margin)
     least, lost = math.inf, 0.0
@@ -111,9 +111,7 @@ def observe_obstacles(
         wanted = min(margin, leaving + _RAMP * _distance(p.x, c.knots[0, POSITION]))
         if state["last"] == last:
             wanted = min(wanted, arriving + _RAMP * _distance(p.x, c.knots[last, POSITION]))
-        count = near_pairs(
-            world, p.work, scratch, span[0] + share * span[1], wanted + _SIGHT, found
-        )
+        count = near_pairs(world, p.work, scratch, span[0] + share * span[1], wanted + sight, found)
         for pair in found[:count]:
             distance = pair["distance"]
             least, lost = min(least, distance), max(lost, 1 - distance / wanted)

@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import NamedTuple
 
+import numpy as np
+
 from motorium.motion.collision.scene import Scene
 from motorium.motion.planning.clock import Deadline
 from motorium.motion.planning.curve import Curve
@@ -13,13 +15,14 @@ from motorium.motion.planning.pacing import SHORTEST, Paced, pace, pace_evenly
 from motorium.motion.planning.problem import Problem
 from motorium.motion.planning.seeds import Seeds
 from motorium.motion.planning.timeline import Timeline
-from motorium.motion.planning.verdict import PARTS, Flaw, Kind, contact, judge, slowing
+from motorium.motion.planning.verdict import PARTS, Flaw, Kind, contact, judge, overloads, slowing
 
 _ROUNDS = 6  # of mending one draft
 _TRIES, _TRIES_FOR_EACH_DURATION = 12, 4
 _ROUTE_PULL = 0.3
 _PATH_STEPS = 32  # are enough for a path to goals at its end, which is then paced
 _GROWTH, _RUNGS, _CLOSE = 1.4, 10, 1.03  # of the durations that are tried in turn
+_GENTLER = 5
 _TOO_QUICK = {Kind.RATE, Kind.TORQUE}
 
 
@@ -54,40 +57,35 @@ class Search:
         problem = self.problem
         if before and (outcome := self._continue(*before)) and outcome.converged:
             return outcome
-        if cause := self.bad_start():
-            draft = Draft(problem, problem.still(problem.duration or 1.0, problem.steps))
-            return Outcome(Paced.evenly(draft.curve, draft.curve.duration), draft, [], cause)
-        if problem.duration is None and not self.separable:
-            return self._shortest(before)
-        return self._first(problem.duration, _TRIES)
+        if cause := self._bad_start():
+            return self._refusal(cause)
+        if problem.duration or self.separable:
+            return self._first(problem.duration, _TRIES)
+        if problem.smooth and not problem.clocked and (outcome := self._from_moving()):
+            return outcome
+        return self._shortest()
 
     @property
     def separable(self) -> bool:
         """Whether any path from the start can be run at any pace."""
         return self.problem.from_rest and not self.problem.clocked
 
-    def bad_start(self) -> str:
-        """Return why no motion can leave the start; empty if one may."""
-        problem = self.problem
-        bounds, x = problem.bounds, problem.x
-        for j in ((x < bounds.lower) | (x > bounds.upper)).nonzero()[0]:
-            return f"the start is past a position limit: {bounds.names[j]} is at {x[j]:.4g}"
-        touching = contact(problem, x, problem.start)
-        return touching and f"the start is in collision: {touching}"
-
-    def outcomes(self, duration: float | None, tries: int) -> Iterator[Outcome]:
-        """Yield what becomes of each seed. With no duration, the problem must be `separable`.
+    def outcomes(
+        self, duration: float | None, tries: int, lasting: float = 1.0
+    ) -> Iterator[Outcome]:
+        """Yield what becomes of each seed: in a `duration`, or as a path `lasting` so long [s].
 
         If there are no more because of something that is known, the last one has it as its cause.
         """
-        problem, steps = self.problem, self.problem.steps
+        problem, steps, first = self.problem, self.problem.steps, None
         if duration is None and problem.smooth and all(x.instant for x in problem.tasks):
             steps = min(steps, _PATH_STEPS)
-        seeds = Seeds(problem, self._scene, duration or 1.0, steps)
-        first = None
+        seeds = Seeds(
+            problem, self._scene, problem.still(duration or lasting, steps), self._deadline
+        )
         for seed in islice(seeds, tries):
             if seed is not None:
-                pull = _ROUTE_PULL if first and problem.collider else 1.0
+                pull = 1.0 if seeds.route is None else _ROUTE_PULL
                 draft = Draft(problem, seed, pull, paced=duration is None)
                 outcome = self._polish(draft) if duration else self._polish_path(draft, 1.0)
                 if outcome.flaws and duration and self.separable:
@@ -98,8 +96,10 @@ class Search:
                 first = first or outcome
             if self._deadline.passed:
                 break
-        if first and (cause := seeds.impossible or seeds.blocked):
-            yield first._replace(cause=cause, flaws=[] if seeds.impossible else first.flaws)
+        if seeds.impossible or first is None:
+            yield self._refusal(seeds.impossible or seeds.blocked, first)
+        elif seeds.blocked:
+            yield first._replace(cause=seeds.blocked)
 
     def judged(self, draft: Draft, paced: Paced) -> Outcome:
         """Return the outcome of a motion that was made from a draft."""
@@ -109,14 +109,36 @@ class Search:
             timeline = Timeline(problem.stack, problem.tasks, span, curve.steps, PARTS)
         return Outcome(paced, draft, judge(problem, curve, timeline))
 
-    def _first(self, duration: float | None, tries: int) -> Outcome:
+    def _bad_start(self) -> str:
+        """Return why no motion can leave the start; empty if one may."""
+        problem = self.problem
+        bounds, x = problem.bounds, problem.x
+        for j in ((x < bounds.lower) | (x > bounds.upper)).nonzero()[0]:
+            return f"the start is past a position limit: {bounds.names[j]} is at {x[j]:.4g}"
+        for j in (np.abs(problem.v) > bounds.velocity * (1 + 1e-9)).nonzero()[0]:
+            return f"the start is over a velocity limit: {bounds.names[j]} is at {problem.v[j]:.4g}"
+        if problem.torques and problem.from_rest:
+            for flaw in overloads(problem, problem.still(1.0, 1)):
+                return f"the start cannot be held: {flaw.describe()}"
+        touching = contact(problem, x, problem.start)
+        return touching and f"the start is in collision: {touching}"
+
+    def _refusal(self, cause: str, nearest: Outcome | None = None) -> Outcome:
+        """Return a failure with no other flaws, on the `nearest` motion or on one that stays."""
+        if nearest:
+            return nearest._replace(cause=cause, flaws=[])
+        curve = self.problem.still(self.problem.duration or 1.0, self.problem.steps)
+        return Outcome(Paced.evenly(curve, curve.duration), Draft(self.problem, curve), [], cause)
+
+    def _first(self, duration: float | None, tries: int, lasting: float = 1.0) -> Outcome:
         """Return the first outcome that converges, or else the one that best explains why not."""
         failures = []
-        for outcome in self.outcomes(duration, tries):
+        for outcome in self.outcomes(duration, tries, lasting):
             if outcome.converged:
                 return outcome
             failures.append(outcome)
-            if sum(bool(x.cause) for x in failures) > 1:
+            hasty = not self.separable and {flaw.kind for flaw in outcome.flaws} == {Kind.RATE}
+            if (hasty and duration is None) or sum(bool(x.cause) for x in failures) > 1:
                 break
         worst = min(failures, key=lambda x: (not x.cause, len(x.flaws)))
         if self._deadline.passed:
@@ -127,12 +149,16 @@ class Search:
     def _polish(self, draft: Draft, finish: Callable[[Curve], Paced] | None = None) -> Outcome:
         """Descend, judge and mend, until nothing is wrong or nothing more can be done."""
         hurried: list[Flaw] = []
-        for _ in range(_ROUNDS):
-            moving, curve = draft.descend(), draft.curve
-            paced = finish(curve) if finish and moving else Paced.evenly(curve, curve.duration)
-            outcome = self.judged(draft, paced)
-            kinds = {flaw.kind for flaw in outcome.flaws}
-            if not (kinds and moving) or self._deadline.passed or (finish and Kind.RATE in kinds):
+        for rounds in range(_ROUNDS):
+            moving, curve = draft.descend(self._deadline), draft.curve
+            if not moving:
+                return self._stuck(draft, Paced.evenly(curve, curve.duration))
+            outcome = self.judged(
+                draft, finish(curve) if finish else Paced.evenly(curve, curve.duration)
+            )
+            paced, kinds = outcome.paced, {flaw.kind for flaw in outcome.flaws}
+            conflict = rounds > 1 and Kind.TASK in kinds and kinds & _TOO_QUICK
+            if not kinds or conflict or (finish and Kind.RATE in kinds) or self._deadline.passed:
                 break
             hurried = hurried or [flaw for flaw in outcome.flaws if flaw.kind in _TOO_QUICK]
             draft.mend(
@@ -145,9 +171,19 @@ class Search:
             return outcome._replace(flaws=outcome.flaws + [_unless(x) for x in hurried])
         return outcome
 
-    def _polish_path(self, draft: Draft, rate: float, steps: int = 0) -> Outcome:
+    def _stuck(self, draft: Draft, paced: Paced) -> Outcome:
+        """Return a draft that cannot leave a collision. Which one is seldom asked, so that waits."""
+
+        def describe() -> str:
+            flaws = self.judged(draft, paced).flaws
+            kept = (flaw.describe() for flaw in flaws if flaw.kind in (Kind.TASK, Kind.COLLISION))
+            return "; ".join(kept) or "the motion did not settle among the obstacles"
+
+        return Outcome(paced, draft, [Flaw(Kind.COLLISION, describe)])
+
+    def _polish_path(self, draft: Draft, rate: float) -> Outcome:
         problem = self.problem
-        return self._polish(draft, lambda path: pace(problem, path, steps or problem.steps, rate))
+        return self._polish(draft, lambda path: pace(problem, path, problem.steps, rate))
 
     def _hurried(self, failed: Outcome, duration: float) -> Outcome:
         """Where limits on pace were in the way, run the path at its quickest and then slow it."""
@@ -187,16 +223,25 @@ class Search:
         seed = path.resumed(passed, problem.x, problem.v / rate, problem.start, left, steps)
         return self._polish_path(Draft(problem, seed, paced=True), rate)
 
-    def _shortest(self, before: tuple[Paced, float] | None) -> Outcome:
+    def _from_moving(self) -> Outcome | None:
+        """Try paths that bend away from the start's velocity ever more gently, and pace them."""
+        lasting = self._guess_duration()
+        for _ in range(_GENTLER):
+            outcome = self._first(None, _TRIES, lasting)
+            if outcome.converged or outcome.cause:
+                return outcome
+            lasting *= _GROWTH
+        return None
+
+    def _shortest(self) -> Outcome:
         """Try ever longer durations, and then close in on the shortest that converges."""
         problem, least = self.problem, self._least_duration()
-        short, duration, failures = least, least or self._guess_duration(), []
+        short, duration = least, least or self._guess_duration()
         for _ in range(_RUNGS):
             outcome = self._first(duration, _TRIES_FOR_EACH_DURATION)
             settled = outcome.cause and not (problem.collider and problem.collider.moving)
             if outcome.converged or self._deadline.passed or (settled and not least):
                 break
-            failures.append(outcome)
             short, duration = duration, duration * _GROWTH
         if not outcome.converged:
             return outcome
@@ -216,11 +261,15 @@ class Search:
         return max(max(named, default=0.0) - self.problem.start, 0.0)
 
     def _guess_duration(self) -> float:
-        problem = self.problem
-        draft = Draft(problem, problem.still(1.0, problem.steps))
-        draft.obstacles = False
-        draft.descend()
-        return max(slowing(problem, draft.curve), SHORTEST)
+        """Return about how long the motion takes with nothing in its way."""
+        problem, duration = self.problem, 1.0
+        braking = float(np.max(np.abs(problem.v) / problem.bounds.acceleration))
+        for _ in range(1 if problem.from_rest else 2):
+            draft = Draft(problem, problem.still(duration, min(problem.steps, _PATH_STEPS)))
+            draft.obstacles = False
+            draft.descend(self._deadline, rough=True)
+            duration = max(duration * slowing(problem, draft.curve), braking, SHORTEST)
+        return duration
 
 
 def _unless(flaw: Flaw) -> Flaw:

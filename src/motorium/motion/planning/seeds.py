@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Iterator
 from itertools import count, pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,15 +11,25 @@ from motorium.core.arrays import Array
 from motorium.motion.collision.connect import connect
 from motorium.motion.collision.scene import Scene
 from motorium.motion.ik.ik import IK
+from motorium.motion.planning.clock import Deadline
 from motorium.motion.planning.curve import Curve
 from motorium.motion.planning.draft import Draft
 from motorium.motion.planning.problem import Problem
+from motorium.motion.planning.timed import END
 from motorium.motion.planning.timeline import Timeline
 from motorium.motion.planning.verdict import contact, task_distances
 
 _SAMPLES = 30_000  # for one search of a route; the time limit is heeded between searches
 _IK_MARGIN = 2e-4  # a goal only has to be free; the plan then gains what margin it can [m]
 _DETOUR = 0.5  # the standard deviation of a waypoint that is drawn blindly [rad or m]
+
+
+class _Stop(NamedTuple):
+    """A line of the timeline, its share of the duration, and coordinates known to serve there."""
+
+    line: int
+    share: float
+    known: Array | None
 
 
 class Seeds:
@@ -30,36 +41,40 @@ class Seeds:
         route: the waypoints (m, nv) of the last seed if they are proved free, else None.
     """
 
-    def __init__(self, problem: Problem, scene: Scene | None, duration: float, steps: int) -> None:
-        self._problem, self._scene = problem, scene
-        self._still = problem.still(duration, steps)
+    def __init__(
+        self, problem: Problem, scene: Scene | None, still: Curve, deadline: Deadline
+    ) -> None:
+        self._problem, self._scene, self._still, self._deadline = problem, scene, still, deadline
+        self._contacts: dict[int, str] = {}
         self.impossible = self.blocked = ""
         self.route: Array | None = None
 
     def __iter__(self) -> Iterator[Curve | None]:
         """Yield a curve for each try, or None if the try found none."""
-        problem = self._problem
+        problem, still = self._problem, self._still
         if problem.collider is None:
-            yield self._still
-        draft = Draft(problem, self._still)
+            yield still
+        # With goals at the end alone and nothing in the way, one piece is already the best.
+        at_end = all(timed.first == END for timed in problem.tasks)
+        draft = Draft(problem, problem.still(still.duration, 1) if at_end else still)
         draft.obstacles = False
-        draft.descend()
-        direct, timeline = draft.curve, draft.timeline
-        if problem.collider is not None:
-            yield direct
+        draft.descend(self._deadline, rough=True)
+        stops = self._stops(draft)
+        if at_end and self._contacts[0]:
+            draft.obstacles = True
+            draft.descend(self._deadline, rough=True)
+            stops = self._stops(draft)
+        if problem.collider is not None and (stops[-1].known is not None or not at_end):
+            yield problem.adopt(draft.curve, 0.0, still.duration, still.steps)
         self._random = np.random.default_rng(problem.seed)
         self._solvers: dict[int, IK] = {}
-        stops = self._stops(direct, timeline)
         for attempt in count():
             postures = [problem.x]
-            for line, share, x in stops:
-                reuse = x is not None and attempt % 2 == 0
-                postures.append(
-                    x if reuse else self._reach(timeline, line, share, postures[-1], x, attempt)
-                )
+            for stop in stops:
+                postures.append(self._reach(draft.timeline, stop, postures[-1], attempt))
                 if self.impossible:
                     return
-            yield self._through(postures, [0.0, *(share for _, share, _ in stops)], attempt)
+            yield self._through(postures, [0.0, *(stop.share for stop in stops)], attempt)
 
     def stopping(self, route: Array, duration: float, steps: int) -> Curve | None:
         """Return the curve that keeps to a route's straight pieces, and stops at each corner."""
@@ -75,37 +90,27 @@ class Seeds:
         x, v = route[piece] + _eased(s) * way, 6 * s * (1 - s) * way / lasting
         return Curve.through(x, v, problem.start, duration, problem.smooth)
 
-    def _stops(self, direct: Curve, timeline: Timeline) -> list[tuple[int, float, Array | None]]:
-        """Return the line and share of each goal and of the end, with `direct` there if it serves."""
-        problem, stack = self._problem, self._problem.stack
-        if not len(timeline.shares):
-            return [(-1, 1.0, direct.sample(np.ones(1))[0, 0])]
-        required = np.array([timed.required for timed in problem.tasks])
-        goals = [i for i, timed in enumerate(problem.tasks) if timed.required and timed.instant]
-        applies = timeline.weights[:, stack.records["first"][goals]].any(axis=1)
-        applies[-1] = True
-        met = (task_distances(problem, direct, timeline)[1][:, required] <= 1).all(axis=1)
-        stops, x = [], direct.sample(timeline.shares)[0]
-        self._contacts = {}
-        for line in np.flatnonzero(applies).tolist():
-            share = float(timeline.shares[line])
-            self._contacts[line] = met[line] and contact(problem, x[line], self._time(share))
-            stops.append((line, share, x[line] if met[line] and not self._contacts[line] else None))
+    def _stops(self, draft: Draft) -> list[_Stop]:
+        """Return where goals apply and where the last task does, and note any contact there."""
+        problem, curve, timeline = self._problem, draft.curve, draft.timeline
+        required = [i for i, timed in enumerate(problem.tasks) if timed.required]
+        goals = [problem.stack.row_slices[i].start for i in required if problem.tasks[i].instant]
+        distances, x = task_distances(problem, curve, timeline)[1], curve.sample(timeline.shares)[0]
+        stops = []
+        for line, share in enumerate(timeline.shares.tolist()):
+            if line == len(x) - 1 or any(timeline.weights[line, row] for row in goals):
+                met = all(distances[line, i] <= 1 for i in required)
+                touching = contact(problem, x[line], self._time(share)) if met else ""
+                self._contacts[line] = self._contacts.get(line) or touching
+                stops.append(_Stop(line, share, x[line] if met and not touching else None))
         return stops
 
-    def _reach(
-        self,
-        timeline: Timeline,
-        line: int,
-        share: float,
-        before: Array,
-        known: Array | None,
-        attempt: int,
-    ) -> Array:
-        """Return a posture that meets a line's tasks: near the one `before` at first, then anywhere."""
-        problem, time = self._problem, self._time(share)
-        if line < 0:
-            return before
+    def _reach(self, timeline: Timeline, stop: _Stop, before: Array, attempt: int) -> Array:
+        """Return a posture for a stop: near the one `before` at first, and then further off."""
+        problem, (line, share, known) = self._problem, stop
+        if known is not None and attempt % 2 == 0:
+            return known
+        time = self._time(share)
         if line not in self._solvers:
             tasks = _tasks_at(timeline, line)
             self._solvers[line] = IK(
@@ -117,7 +122,7 @@ class Seeds:
         found = self._solvers[line].solve(problem.chart.postures(start[None])[0], time=time)
         if not found.converged and known is not None:
             return known
-        if not found.converged and attempt == 0:
+        if not found.converged and attempt == 0 and not self._deadline.passed:
             touching = self._contacts[line]
             cause = (
                 f"is in collision: {touching}" if touching else f"is out of reach: {found.reason}"

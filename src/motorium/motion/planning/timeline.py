@@ -76,7 +76,7 @@ class Timeline:
     def precedence(self) -> Array:
         """Return the factors (n_rows,) that make each priority outweigh those after it."""
         levels, factors = self.stack.rows["level"], np.ones(len(self.stack.rows))
-        for level in reversed(range(levels.max())):
+        for level in reversed(range(max(levels.tolist()))):
             own = self.weights[:, levels == level]
             after = (self.weights * factors)[:, levels > level].max(initial=0.0)
             loosest = own[own > 0].min(initial=np.inf)
@@ -97,10 +97,10 @@ class Timeline:
             return np.array([first])
         parts = parts if timed.required and timed.reference is None else 1
         grid = np.arange(parts, steps * parts + 1) / (steps * parts)
-        ends = [x for x in (first, last) if 1 / steps - _SAME <= x <= 1 + _SAME]
-        if timed.reference is not None:  # Between knots it would fight those on either side.
-            return grid[(grid > first - _SAME) & (grid < last + _SAME)]
-        return np.append(grid[(grid > first + _SAME) & (grid < last - _SAME)], ends)
+        inside = grid[(grid > first - _SAME) & (grid < last + _SAME)]
+        if timed.reference is not None and len(inside):  # Its ends would fight the knots nearby.
+            return inside
+        return np.append(inside, [first] * (first > 1 / steps) + [last] * (last < 1))
 
     def _follow(self, timed: Timed, lines: Any, rows: slice, values: slice) -> None:
         reference, task = timed.reference, timed.task

@@ -78,10 +78,13 @@ class Torques:
         parts = max(_PARTS, _FINEST // curve.steps)
         within = np.linspace(0.0, 1 - _JUST_BEFORE, parts)
         shares = (np.arange(curve.steps)[:, None] + within) / curve.steps
-        elapsed = np.diff(shares.ravel(), prepend=-np.inf) * curve.duration
-        tau = np.abs(self.at(curve.sample(shares.ravel()), elapsed)).reshape(*shares.shape, -1)
+        moments = np.append(shares, 1.0)  # At the very end, the robot only holds still.
+        elapsed = np.diff(moments, prepend=-np.inf) * curve.duration
+        every = np.abs(self.at(curve.sample(moments), elapsed))
+        tau = every[:-1].reshape(*shares.shape, -1)
         most = np.maximum(tau[:, 1:], tau[:, :-1]) + np.abs(np.diff(tau, axis=1)) / 4
-        return (shares[:, 1:] + shares[:, :-1]).ravel() / 2, most.reshape(-1, curve.n)
+        middles = np.append((shares[:, 1:] + shares[:, :-1]) / 2, 1.0)
+        return middles, np.vstack([most.reshape(-1, curve.n), every[-1]])
 
     def slopes(self, states: Array, tau: Array) -> Array:
         """Return the derivatives (m, n, 3, n) of torques `tau` by q, dq and ddq."""
