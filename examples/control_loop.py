@@ -10,7 +10,6 @@ from pathlib import Path
 import numpy as np
 
 import motorium as mt
-from motorium.control.controller import Controller
 
 DT = 0.001
 
@@ -37,7 +36,7 @@ q_des, dq_des, ddq_des = mt.Sinusoids.random(robot)(np.arange(0.0, 30.0, DT))
 kp, kd = [60, 120, 25, 35, 5, 3, 1.5], [12, 25, 4.5, 7, 1, 0.6, 0.25]
 
 # Make the controller before the robot starts: this is when its kernels are loaded.
-controller = Controller(robot, dt=DT, kp=kp, kd=kd, robot_adds="gravity", learn=True)
+controller = mt.Controller(robot, dt=DT, kp=kp, kd=kd, robot_adds="gravity", learn=True)
 driver, errors = Driver(robot, q_des[0]), np.zeros_like(q_des)
 gc.disable()
 for k in range(len(q_des)):

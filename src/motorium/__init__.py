@@ -17,13 +17,17 @@ if TYPE_CHECKING:
     from motorium.context.continuous.weighing import weigh_intervals as weigh_intervals
     from motorium.context.discrete.bank import Bank as Bank
     from motorium.context.discrete.fit import fit_contexts as fit_contexts
+    from motorium.context.discrete.online import ContextFilter as ContextFilter
     from motorium.context.discrete.separation import separate as separate
     from motorium.control.controller import Controller as Controller
     from motorium.control.monitor import Monitor as Monitor
+    from motorium.control.monitor import Status as Status
     from motorium.control.task_control import TaskController as TaskController
     from motorium.core.errors import MotoriumError as MotoriumError
     from motorium.core.prediction import Prediction as Prediction
     from motorium.dynamics.fit import fit_dynamics as fit_dynamics
+    from motorium.dynamics.forward import IdentifiedForward as IdentifiedForward
+    from motorium.dynamics.forward import LearnedForward as LearnedForward
     from motorium.dynamics.model import Dynamics as Dynamics
     from motorium.imitation.learn import learn_potential as learn_potential
     from motorium.imitation.potential import Potential as Potential
@@ -83,13 +87,17 @@ _HOMES = {
     "weigh_intervals": "context.continuous.weighing",
     "Bank": "context.discrete.bank",
     "fit_contexts": "context.discrete.fit",
+    "ContextFilter": "context.discrete.online",
     "separate": "context.discrete.separation",
     "Controller": "control.controller",
     "Monitor": "control.monitor",
+    "Status": "control.monitor",
     "TaskController": "control.task_control",
     "MotoriumError": "core.errors",
     "Prediction": "core.prediction",
     "fit_dynamics": "dynamics.fit",
+    "IdentifiedForward": "dynamics.forward",
+    "LearnedForward": "dynamics.forward",
     "Dynamics": "dynamics.model",
     "learn_potential": "imitation.learn",
     "Potential": "imitation.potential",

@@ -17,10 +17,10 @@ from motorium.control.monitor import Monitor, Status, Watch, explain
 from motorium.core.arrays import Array, Indices, Mask, as_each, as_finite, as_floats
 from motorium.core.errors import MotoriumError
 from motorium.core.jit import inlined, kernel
+from motorium.core.pinned import Pinned, unpin
 from motorium.dynamics import observer
 from motorium.dynamics.equation import Terms, advance, correct, evaluate, new_terms
 from motorium.dynamics.model import Dynamics
-from motorium.dynamics.pinned import Pinned, unpin
 from motorium.logs.causal import TAU, shortest_turn
 from motorium.robot.robot import Robot
 
@@ -217,7 +217,7 @@ def _step(block: Any, rows: Array, out: Array) -> bool:
         error = shortest_turn(error) if law.continuous[j] else error
         law.feedback[j] = law.kp[j] * error + law.kd[j] * (rows[_DQ_DES, j] - rows[_DQ, j])
         out[j] = law.feedforward[j] + law.feedback[j]
-        if not math.isfinite(out[j]):
+        if not abs(out[j]) < math.inf:
             return False
     restrain(law.bounds, law.expected, started, law.command, out)
     law.source[0] = len(rows)

@@ -11,12 +11,12 @@ from motorium.control.inputs import examine, sane, stack
 from motorium.core.arrays import Array, as_positive
 from motorium.core.errors import MotoriumError
 from motorium.core.jit import inlined, kernel
+from motorium.core.pinned import Pinned, unpin
 from motorium.dynamics import observer
 from motorium.dynamics.equation import Equation, Terms, new_terms
 from motorium.dynamics.learning import Learning, gather, interrupt, study
 from motorium.dynamics.model import Dynamics
 from motorium.dynamics.observer import Residual, Track
-from motorium.dynamics.pinned import Pinned, unpin
 from motorium.logs.causal import TAU
 from motorium.robot.robot import Robot
 

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from motorium.core.errors import MotoriumError
 
-Array = NDArray[np.float64]
+Array = NDArray[np.floating[Any]]  # float64 when it reaches a kernel
 Indices = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 Shape = tuple[int | None, ...]

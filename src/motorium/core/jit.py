@@ -2,7 +2,8 @@
 
 Kernels check no bounds and allocate nothing: Python validates and allocates, a kernel fills the
 output. That lets them run without reference counting, which costs more than the arithmetic of a
-small kernel. Division by zero gives infinity, as in NumPy, and NaN can still be tested for.
+small kernel. Division by zero gives infinity, as in NumPy, and NaN can still be tested for:
+use `abs(x) < math.inf`, as reordering can fold `math.isfinite` of a sum away.
 """
 
 import logging

@@ -72,7 +72,7 @@ def as_logs(logs: Iterable[Log] | Log) -> list[Log]:
     given = list(logs) if isinstance(logs, Iterable) and not isinstance(logs, str) else [logs]
     if not given or not all(isinstance(log, Log) for log in given):
         raise MotoriumError("logs must be one or more Logs, from read_log or Log.from_arrays")
-    return given  # type: ignore[return-value]
+    return given
 
 
 def admit(logs: Iterable[Log] | Log, robot: Robot | None) -> tuple[list[Log], Robot | None]:

@@ -88,7 +88,7 @@ def _descend(precision: Array, target: Array, constraints: Sequence[Positive]) -
     ends = np.cumsum([constraint.columns.size for constraint in constraints])
     places = np.split(np.arange(len(values)), ends[:-1])
     groups = [(c, at.reshape(c.columns.shape)) for c, at in zip(constraints, places, strict=True)]
-    trust = _STRENGTH / max((values - target) @ precision @ (values - target), _STRENGTH)
+    trust = _STRENGTH / max(float((values - target) @ precision @ (values - target)), _STRENGTH)
     for _ in range(_MOST_STEPS):
         gradient, hessian = trust * precision @ (values - target), trust * precision
         for constraint, at in groups:

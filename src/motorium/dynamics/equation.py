@@ -8,7 +8,7 @@ wave, then `drives.N_FEATURES` for each motor. For one sample call `advance`, `e
 what is needed of `correct` and `assess`; each leaves its results in `Terms`.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -64,7 +64,7 @@ class Terms(NamedTuple):
 def new_terms(equation: Equation) -> Terms:
     """Return zeroed terms that fit the equation."""
     n, n_weights = len(equation.trust), len(equation.belief.mean)
-    shapes = (
+    shapes: tuple[Any, ...] = (
         *[n] * 6,
         (n, n_weights - n * N_FEATURES),
         (n, N_FEATURES),

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -114,7 +114,7 @@ class Draft:
         learners = fit_residual(sample, errors, weights, seed)
         learners = learners[:-1] * (len(self.folds) // N_FOLDS) + learners[-1:]
 
-        def trusting(trust: Array) -> Self:
+        def trusting(trust: Array) -> Any:
             *folds, whole = (
                 equation._replace(residual=learner.packed, trust=trust)
                 for equation, learner in zip((*self.folds, self.equation), learners, strict=True)
@@ -137,7 +137,10 @@ class Draft:
         single = held.causes[row], (sample.measured - held.torque)[row]
         lasting = held.causes.mean(axis=1), sample.tau - held.torque.mean(axis=1)
         weights = np.stack(
-            [noise.calibrate(*seen, noise.fit_weights(*seen, least)) for seen in (single, lasting)]
+            [
+                noise.calibrate(causes, errors, noise.fit_weights(causes, errors, least))
+                for causes, errors in (single, lasting)
+            ]
         )
         draft = replace(self, equation=self.equation._replace(noise=weights))
         return draft, held.prediction(weights[noise.SAMPLE])

@@ -105,7 +105,15 @@ def identify(
     names = set_up.joint_names
     experience = Experience(draft.error_memory, np.zeros((2, len(names))))
     examples = Log(None, *sample.middle, sample.tau, joint_names=names, name="examples")
-    model = Dynamics(names, set_up.robot, draft.equation, residual, experience, examples)
+    model = Dynamics(
+        names,
+        set_up.robot,
+        draft.equation,
+        residual,
+        experience,
+        examples,
+        sample.rms_error(held_out.mean),
+    )
     return Fit(model, notes, sample, held_out, draft.prior.belief())
 
 

@@ -29,6 +29,7 @@ from motorium.logs.smoothing import differentiator
 from motorium.robot.robot import Robot
 
 _CHUNK_ROWS = 10_000
+_LEARNED = "ripple", "noise", "trust", "usual_torque"  # with the belief, what a fit sets
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -42,6 +43,8 @@ class Dynamics:
         residual: the learner whose packed state `equation` holds.
         experience: what goes with the equation when it learns further.
         examples: a bounded sample of the training data, as unordered rows with smoothed torque.
+        held_out_error: (n_joints,) RMS error on those examples, each predicted along its motion by
+            a fit that left its block out.
     """
 
     joint_names: tuple[str, ...]
@@ -50,6 +53,7 @@ class Dynamics:
     residual: LWPR
     experience: Experience
     examples: Log
+    held_out_error: Array
 
     @classmethod
     def blank(cls, robot: Robot | int) -> Self:
@@ -61,8 +65,9 @@ class Dynamics:
         equation = equation._replace(residual=residual.packed)
         experience = Experience(np.full(n, unfitted.ERROR_MEMORY), np.zeros((2, n)))
         names = None if nominal is None else nominal.joint_names
-        examples = Log(None, *np.zeros((4, 1, n)), joint_names=names, name="examples")
-        return cls(names_of(examples), nominal, equation, residual, experience, examples)
+        zero = np.zeros((1, n))
+        examples = Log(None, zero, zero, zero, zero, joint_names=names, name="examples")
+        return cls(names_of(examples), nominal, equation, residual, experience, examples, zero[0])
 
     @property
     def fitted(self) -> bool:
@@ -154,11 +159,9 @@ class Dynamics:
             "joint_names": self.joint_names,
             "robot": None if self.nominal is None else self.nominal.state(),
             "residual": self.residual.state(),
+            "held_out_error": self.held_out_error,
             "examples": {name: getattr(examples, name) for name in ("q", "dq", "ddq", "tau")},
-            **{
-                name: getattr(e, name)
-                for name in ("waves", "to_motors", "ripple", "noise", "trust", "usual_torque")
-            },
+            **{name: getattr(e, name) for name in ("waves", "to_motors", *_LEARNED)},
             **e.belief._asdict(),
             **self.experience._asdict(),
         }
@@ -179,16 +182,16 @@ class Dynamics:
         blank = prior_equation(
             robot or checked_waves(state["waves"], n), take("to_motors", (n, n)), np.ones(n)
         )
+        learned: State = {name: take(name, getattr(blank, name).shape) for name in _LEARNED}
         equation = blank._replace(
             belief=Gaussian(*(take(name, x.shape) for name, x in blank.belief._asdict().items())),
             residual=residual.packed,
-            **{
-                name: take(name, getattr(blank, name).shape)
-                for name in ("ripple", "noise", "trust", "usual_torque")
-            },
+            **learned,
         )
         experience = Experience(take("error_memory", (n,)), take("usefulness", (2, n)))
-        return cls(names, robot, equation, residual, experience, examples)
+        return cls(
+            names, robot, equation, residual, experience, examples, take("held_out_error", (n,))
+        )
 
     def __reduce__(self) -> tuple[object, ...]:
         """Copy through the state, which keeps `equation` and `residual` sharing their memory."""

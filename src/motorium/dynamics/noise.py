@@ -15,6 +15,7 @@ SAMPLE, LASTING = range(2)
 
 _SLOW_SPEED = 0.05  # rad/s
 _REST_SPEED = 0.005
+_MOST_PER_LOAD = 0.1  # an empty wrist bears so little that any error seems a large share of it
 _ROUNDS = 30
 _OUTLIER = 5.0  # standard deviations
 
@@ -52,6 +53,7 @@ def fit_weights(causes: Array, errors: Array, least: Array) -> Array:
         precision = 1.0 / (weights[:, None] @ by_joint.mT)
         seen = (np.minimum(squares * precision, _OUTLIER**2) * precision) @ by_joint
         weights = np.maximum(weights * _ratio(seen, precision @ by_joint)[:, 0], least)
+        weights[:, LOAD] = np.minimum(weights[:, LOAD], _MOST_PER_LOAD**2)
     return weights
 
 

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from motorium.core.arrays import Array, as_sample
 from motorium.core.jit import compile_for, kernel
+from motorium.core.pinned import Pinned, unpin
 from motorium.core.prediction import Prediction
 from motorium.dynamics import drives
 from motorium.dynamics.equation import (
@@ -20,7 +21,6 @@ from motorium.dynamics.equation import (
     new_terms,
 )
 from motorium.dynamics.learning import Learning, gather, interrupt, study
-from motorium.dynamics.pinned import Pinned, unpin
 
 
 class Stream:

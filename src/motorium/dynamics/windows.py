@@ -54,15 +54,20 @@ class Windows:
         return Motion(*(part.reshape(-1, *part.shape[2:]) for part in self.motion))
 
     @property
-    def middle(self) -> list[Array]:
+    def middle(self) -> tuple[Array, Array, Array]:
         """q, dq and ddq in the middle of each window, each (n_windows, n)."""
         middle = slice(N_SAMPLES // 2 - 1, N_SAMPLES // 2 + 1)
-        return [x[:, middle].mean(axis=1) for x in (self.q, self.dq, self.ddq)]
+        q, dq, ddq = (x[:, middle].mean(axis=1) for x in (self.q, self.dq, self.ddq))
+        return q, dq, ddq
 
     @property
     def moving(self) -> Mask:
         """Whether any joint moves in each window. Static poses count, as they are all there is."""
         return (np.abs(self.dq).max(axis=(1, 2)) > MOVING) | np.isinf(self.duration)
+
+    def rms_error(self, torque: Array) -> Array:
+        """Return each joint's RMS error, (n,), of a torque predicted for every sample."""
+        return np.sqrt(np.mean((torque.mean(axis=1) - self.tau) ** 2, axis=0))
 
     def __len__(self) -> int:
         return len(self.tau)

@@ -26,7 +26,7 @@ class ExportedJoint:
         friction: Coulomb friction [N m or N].
         damping: viscous friction [N m s/rad or N s/m].
         rotor_inertia: as felt at the joint [kg m^2 or kg]; in a URDF, what the links do not hold.
-        model_error: of the full model.
+        model_error: of the full model, held out.
         file_error: of the file.
         file_error_without_rotor: of the file in a program that ignores rotor inertia.
     """
@@ -87,9 +87,10 @@ def export(model: Dynamics, path: PathLike) -> Export:
         springs = (robot.stiffness - loaded.stiffness) * (examples.q - robot.rest)
         _require_same(torque + springs, plain_torque(robot, values, examples), robot)
     bare = plain_torque(loaded, written._replace(armature=0 * written.armature), examples)
-    squares = (np.array([model.predict(examples).mean, torque, bare]) - examples.tau) ** 2
-    columns = np.vstack([*written[1:], np.sqrt(squares.mean(axis=1))]).T.tolist()
-    overall = np.sqrt(squares.mean(axis=(1, 2))).tolist()
+    of_file = np.mean((np.array([torque, bare]) - examples.tau) ** 2, axis=1)
+    squares = np.vstack([model.held_out_error**2, of_file])
+    columns = np.vstack([*written[1:], np.sqrt(squares)]).T.tolist()
+    overall = np.sqrt(squares.mean(axis=1)).tolist()
     return Export(
         path=str(path),
         format=kind,
@@ -139,8 +140,7 @@ def _require_same(found: Array, meant: Array, robot: Robot) -> None:
 def _notes(model: Dynamics, robot: Robot, kind: str) -> list[str]:
     notes = [
         "A robot file cannot hold friction's memory, its growth with load, its curve in velocity, "
-        "torque offsets, ripple or the learned residual. The examples are single states, on which "
-        "the full model cannot use that memory either, so along a motion it leads by more."
+        "torque offsets, ripple or the learned residual."
     ]
     if kind == "urdf":
         notes.append(

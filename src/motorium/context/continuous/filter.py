@@ -18,11 +18,11 @@ from motorium.context.continuous.tracker import Tracker
 from motorium.core.arrays import LARGEST_READING, Array, as_floats, as_positive, as_sample
 from motorium.core.errors import MotoriumError, unknown_name
 from motorium.core.jit import compile_for, kernel
+from motorium.core.pinned import Pinned, unpin
 from motorium.dynamics import observer
 from motorium.dynamics.equation import Equation, Terms, new_terms
 from motorium.dynamics.model import Dynamics
 from motorium.dynamics.observer import ABSENT, Track
-from motorium.dynamics.pinned import Pinned, unpin
 from motorium.dynamics.windows import DURATION
 from motorium.learn.linear import dot
 from motorium.logs import causal

@@ -120,13 +120,21 @@ def fit_bank(
     report_step("Learning the residual")
     wholes = [draft.equation for draft in drafts]
     one, residual = _as_one(drafts).add_residual(sample, seed, wholes)
-    one, _ = one.calibrate(sample)
+    one, held_out = one.calibrate(sample)
 
     joints = names_of(logs[0])
     experience = Experience(one.error_memory, np.zeros((2, len(joints))))
     q, dq, ddq = sample.middle
     examples = Log(None, q, dq, ddq, sample.tau, joint_names=joints, name="examples")
-    shared = Dynamics(joints, one.robot, one.equation, residual, experience, examples)
+    shared = Dynamics(
+        joints,
+        one.robot,
+        one.equation,
+        residual,
+        experience,
+        examples,
+        sample.rms_error(held_out.mean),
+    )
     means, covariances = map(np.array, zip(*(whole.belief for whole in wholes), strict=True))
     steps = [usual_step(log) for log in logs if log.time is not None and len(log) > 1]
     rates, dt = markov.even_rates(len(names)), min(steps, default=causal.PERIOD)

@@ -12,12 +12,12 @@ from motorium.context.discrete.tracking import Recognition
 from motorium.core.arrays import Array, as_floats, as_positive, as_sample
 from motorium.core.errors import MotoriumError
 from motorium.core.jit import compile_for, kernel
+from motorium.core.pinned import Pinned, unpin
 from motorium.dynamics import observer
 from motorium.dynamics.equation import Equation, Terms, new_terms
 from motorium.dynamics.learning import Learning
 from motorium.dynamics.model import Dynamics
 from motorium.dynamics.observer import ABSENT, Track
-from motorium.dynamics.pinned import Pinned, unpin
 
 
 class Recognised(NamedTuple):

@@ -6,14 +6,13 @@ itself, LLVM would unroll and vectorise every one, again in each kernel that cal
 
 from typing import Any
 
-from numba import njit
 from numba.core.compiler import CompilerBase, DefaultPassBuilder
 from numba.core.compiler_machinery import register_pass
 from numba.core.lowering import Lower
 from numba.core.typed_passes import NativeLowering
 from numba.extending import register_jitable
 
-from motorium.core.jit import OPTIONS, Function
+from motorium.core.jit import OPTIONS, Function, cached
 
 
 class _Lower(Lower):
@@ -44,7 +43,7 @@ class _Compiler(CompilerBase):
 
 def kernel(function: Function) -> Function:
     """Compile like `motorium.core.jit.kernel`, but for size."""
-    return njit(cache=True, pipeline_class=_Compiler, **OPTIONS)(function)
+    return cached(function, pipeline_class=_Compiler)
 
 
 def inlined(function: Function) -> Function:

@@ -20,6 +20,11 @@ from motorium.robot.robot import Robot
 
 Block = tuple[Indices, Array, Array]  # a joint's weights, their features, and the noise variance
 
+# What a model has wrong about friction repeats for as long as a joint keeps its speed, so a steady
+# stretch is worth fewer samples. Speeds are alike within so many rad/s plus a share of themselves.
+_ALIKE_SPEED, _ALIKE_SHARE = 0.05, 0.1
+_LONGEST_STAY = 1.0  # s
+
 
 def usual_states(postures: Array, bounds: Bounds, random: np.random.Generator) -> Array:
     """Return states (3, m, n) at postures (m, n), with rates uniform within the bounds."""
@@ -85,5 +90,7 @@ class Information:
         memory = batches.remember(equation.to_motors, dq[:, 0], elapsed, None)[:, None]
         features = batches.average_features(equation, batches.Motion(q, dq, ddq, memory))
         variance = noise.variance(features.causes, equation.noise[noise.LASTING])
+        stay = (_ALIKE_SPEED + _ALIKE_SHARE * np.abs(dq[:, 0])) / (np.abs(ddq[:, 0]) + 1e-9)
+        variance *= 1 + np.minimum(stay, _LONGEST_STAY) / ERROR_MEMORY
         for joint in range(n):
             yield *joint_rows(equation, features, joint), variance[:, joint]

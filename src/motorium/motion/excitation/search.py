@@ -14,7 +14,7 @@ from motorium.motion.excitation.spline import states_of, steer
 _HORIZON, _STRIDE = 14, 3  # steps that are looked ahead, and that are then fixed
 _ROUNDS, _VARIANTS, _CHANGES = 6, 24, 3
 _MOST_PROOFS = 3  # in a round
-_SLOW_SHARE, _SLOWEST = 0.3, 0.02  # of the wished velocities; the slowest, as a share of the bound
+_SLOW_SHARE, _SLOWEST = 0.5, -0.3  # of the wished velocities; the slowest, as a share of the bound
 _HOPE = 0.3  # the rest of the motion counts as this share of one that is spread over the workspace
 _POSTURES = 200
 _PARTS = 0.5 + np.array([-0.5, 0.5]) / np.sqrt(3)  # of a step: the two points of Gauss's rule
@@ -66,7 +66,8 @@ def _variants(points: Array, step: float, envelope: Envelope, random: np.random.
         chosen = random.random(each) < random.random((_VARIANTS, 1, 1)) ** 2
         first = random.integers(-1, m, each)
         changed = chosen & (steps >= first) & (steps < first + m ** random.random(each))
-        pace = np.where(random.random(each) < _SLOW_SHARE, _SLOWEST ** random.random(each), 1.0)
+        slow = random.random(wishes.shape) < _SLOW_SHARE
+        pace = np.where(slow, random.uniform(_SLOWEST, 1.0, wishes.shape), 1.0)
         wishes = np.where(changed, random.choice([-1.0, 1.0], each) * pace * top, wishes)
     variants = steer(points[:3], wishes, step, envelope.bounds)
     variants[0] = points

@@ -6,7 +6,7 @@ import numpy as np
 
 from motorium.core.arrays import Array
 from motorium.core.jit import kernel, parallel_kernel
-from motorium.dynamics.pinned import Pinned, unpin
+from motorium.core.pinned import Pinned, unpin
 from motorium.motion.collision.collider import Collider
 from motorium.motion.collision.packed import PAIR
 from motorium.motion.collision.pairs import add_gradient, near_pairs

@@ -20,7 +20,7 @@ from motorium.core.arrays import (
 )
 from motorium.core.errors import MotoriumError
 from motorium.core.jit import compile_for
-from motorium.dynamics.pinned import Pinned
+from motorium.core.pinned import Pinned
 from motorium.motion.collision.scene import Scene
 from motorium.motion.ik.results import Solution, Status
 from motorium.motion.ik.search import Search, new_search

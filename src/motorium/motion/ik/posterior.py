@@ -15,7 +15,7 @@ import math
 from typing import Any
 
 from motorium.core.jit import inlined, kernel
-from motorium.dynamics.pinned import unpin
+from motorium.core.pinned import unpin
 from motorium.learn.basis import accumulate
 from motorium.motion.ik.gaussian import begin, condition, dot
 from motorium.motion.ik.program import minimize

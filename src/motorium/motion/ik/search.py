@@ -12,7 +12,7 @@ import numpy as np
 
 from motorium.core.arrays import Array
 from motorium.core.jit import inlined, parallel_kernel
-from motorium.dynamics.pinned import unpin
+from motorium.core.pinned import unpin
 from motorium.motion.ik.posterior import CAREFUL, infer_step, linearize, persistence
 from motorium.motion.ik.solver import Solver
 from motorium.motion.ik.stepping import advance, bound_positions, is_posture

@@ -5,7 +5,7 @@ from typing import Any
 
 from motorium.core.arrays import LARGEST_READING, Array
 from motorium.core.jit import inlined, kernel
-from motorium.dynamics.pinned import unpin
+from motorium.core.pinned import unpin
 from motorium.motion.ik.posterior import CAREFUL, infer_step, linearize, persistence
 from motorium.motion.ik.solver import Solver
 from motorium.robot.batches import QUATERNION_SLACK

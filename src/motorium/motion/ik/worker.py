@@ -6,7 +6,7 @@ import numpy as np
 
 from motorium.core.arrays import Array, as_positive
 from motorium.core.errors import MotoriumError
-from motorium.dynamics.pinned import Pinned
+from motorium.core.pinned import Pinned
 from motorium.motion.collision.scene import Scene
 from motorium.motion.ik.avoidance import Avoidance
 from motorium.motion.ik.posterior import linearize
