@@ -3,14 +3,15 @@
 With d = x - origin,
 
     H(x) = constant + linear . d + d' quadratic d / 2
-           + sum over k of weights[k] exp(-|(x - centres[k]) / width|^2 / 2).
+           + sum over k of weights[k] exp(-sharpness[k] |(x - centres[k]) / width|^2 / 2)
+           + for each input, a profile: a sum of Gaussians in that input alone.
 
-The array holds the numbers of inputs and of bases, the constant, and then origin, linear,
-1 / width, quadratic, the curvature bound, weights, and the centres by input, in widths.
+The array holds the numbers of inputs, of bases and of Gaussians per profile, the constant, and then
+origin, linear, 1 / width, quadratic, the curvature bound, sharpness, weights, the centres by input
+in widths, and each profile's 1 / width, centres in widths and weights.
 """
 
 import math
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,7 +20,7 @@ from motorium.core.arrays import Array, as_each, as_finite, as_rows
 from motorium.core.errors import MotoriumError
 from motorium.core.jit import inlined, kernel
 
-_HEADER = 3
+_HEADER = 4
 
 # exp(-x) is a Taylor series in x / 2^6, squared six times; past _FAR it is zero to rounding.
 _HALVINGS, _FAR = 6, 48.0
@@ -33,6 +34,8 @@ class Basis:
         origin, linear: (n,).
         quadratic: (n, n); its symmetric part is used.
         centres: (n_bases, n), with `weights` (n_bases,) and a `width`, one or (n,).
+        sharpness: one or (n_bases,).
+        profiles: their centres (n, k), weights (n, k) and widths (n,).
 
     Attributes:
         packed: what `accumulate` reads.
@@ -48,6 +51,8 @@ class Basis:
         centres: ArrayLike | None = None,
         weights: ArrayLike = (),
         width: ArrayLike = 1.0,
+        sharpness: ArrayLike = 1.0,
+        profiles: tuple[ArrayLike, ArrayLike, ArrayLike] | None = None,
     ) -> None:
         origin = as_finite("origin", origin, (None,))
         n = len(origin)
@@ -57,13 +62,25 @@ class Basis:
         square = (square + square.T) / 2
         centres = as_finite("centres", np.empty((0, n)) if centres is None else centres, (None, n))
         weights, width = as_finite("weights", weights, (len(centres),)), as_each("width", width, n)
-        if width.min() <= 0:
-            raise MotoriumError(f"width is {width.min():g}; it must be above zero")
+        sharpness = as_each("sharpness", sharpness, len(centres))
+        knots, heights, spread = profiles or (np.empty((n, 0)), np.empty((n, 0)), 1.0)
+        knots = as_finite("profile centres", knots, (n, None)) - origin[:, None]
+        heights = as_finite("profile weights", heights, knots.shape)
+        spread = as_each("profile widths", spread, n)[:, None]
+        if (least := min(width.min(), spread.min(), sharpness.min(initial=1.0))) <= 0:
+            raise MotoriumError(f"a width is {least:g}; it must be above zero")
         scaled = (centres - origin) / width
-        parts: tuple[Any, ...] = (
-            (n, len(centres), as_finite("constant", constant, ())),
+        hessians = [
+            square
+            + _hessian(at / width - scaled, weights, sharpness) / np.outer(width, width)
+            + np.diag(_bends(at[:, None] - knots, heights, spread))
+            for at in (*(centres - origin), *knots.T)
+        ]
+        parts = (
+            (n, len(centres), knots.shape[1], as_finite("constant", constant, ())),
             *(origin, as_each("linear", linear, n), 1 / width),
-            *(square, _curvature_bound(square, scaled, weights, width), weights, scaled.T),
+            *(square, _curvature_bound(np.array(hessians or [square]))),
+            *(sharpness, weights, scaled.T, np.hstack([1 / spread, knots / spread, heights])),
         )
         self.packed = np.concatenate([np.ravel(part) for part in parts])
 
@@ -80,8 +97,8 @@ class Basis:
 def checked(name: str, packed: ArrayLike, n_inputs: int) -> Array:
     """Return a copy of a packed array that `accumulate` can trust, with that many inputs."""
     array = as_finite(name, packed, (None,)).copy()
-    n, m = map(int, array[:2]) if len(array) >= _HEADER else (0, -1)
-    if min(n, m) < 0 or len(array) != _HEADER + 3 * n + 2 * n * n + m + n * m:
+    n, m, k = map(int, array[:3]) if len(array) >= _HEADER else (0, -1, 0)
+    if min(n, m, k) < 0 or len(array) != _HEADER + 2 * n * (n + 2 + k) + m * (n + 2):
         raise MotoriumError(f"{name} is damaged: its length does not match its header")
     if n != n_inputs:
         raise MotoriumError(f"{name} is a function of {n} values, expected {n_inputs}")
@@ -102,20 +119,22 @@ def accumulate(
     The bound is positive semidefinite, and no less than the Hessian at any centre. The inputs
     are the last n entries of `x`, `gradient` and `curvature`, which may be longer.
     """
-    n, m = int(packed[0]), int(packed[1])
+    n, m, n_knots = int(packed[0]), int(packed[1]), int(packed[2])
     x, skip = x[len(x) - n :], len(gradient) - n
     origin, linear, per_width = packed[_HEADER:], packed[_HEADER + n :], packed[_HEADER + 2 * n :]
-    matrices, weights = packed[_HEADER + 3 * n :], packed[_HEADER + 3 * n + 2 * n * n :]
+    matrices, sharpness = packed[_HEADER + 3 * n :], packed[_HEADER + 3 * n + 2 * n * n :]
+    weights, profiles = sharpness[m:], sharpness[m * (n + 2) :]
     for k in range(m):
         scratch[k] = 0.0
     for i in range(n):
         centres, at = weights[m * (i + 1) :], (x[i] - origin[i]) * per_width[i]
         for k in range(m):
             scratch[k] += (centres[k] - at) * (centres[k] - at)
-    value = packed[2]
+    value = packed[3]
     for k in range(m):
-        scratch[k] = weights[k] * _decay(0.5 * scratch[k])
+        scratch[k] = weights[k] * _decay(0.5 * sharpness[k] * scratch[k])
         value += scratch[k]
+        scratch[k] *= sharpness[k]
     for i in range(n):
         centres, at = weights[m * (i + 1) :], (x[i] - origin[i]) * per_width[i]
         square, bound, line = matrices[n * i :], matrices[n * (n + i) :], curvature[skip + i, skip:]
@@ -126,8 +145,22 @@ def accumulate(
             slope += square[j] * (x[j] - origin[j])
             line[j] += factor * bound[j]
         value += (linear[i] + 0.5 * slope) * (x[i] - origin[i])
-        gradient[skip + i] += factor * (linear[i] + slope + pull * per_width[i])
+        height, rise = _profile(profiles[i * (2 * n_knots + 1) :], n_knots, x[i] - origin[i])
+        value += height
+        gradient[skip + i] += factor * (linear[i] + slope + pull * per_width[i] + rise)
     return factor * value
+
+
+@inlined
+def _profile(packed: Array, n_knots: int, offset: float) -> tuple[float, float]:
+    """Return one input's profile and its derivative."""
+    at, knots, weights = offset * packed[0], packed[1:], packed[1 + n_knots :]
+    value = slope = 0.0
+    for k in range(n_knots):
+        term = weights[k] * _decay(0.5 * (knots[k] - at) * (knots[k] - at))
+        value += term
+        slope += term * (knots[k] - at)
+    return value, slope * packed[0]
 
 
 @inlined
@@ -149,17 +182,23 @@ def _evaluate_rows(
         values[i] = accumulate(packed, x[i], 1.0, scratch, gradients[i], curvature)
 
 
-def _curvature_bound(quadratic: Array, centres: Array, weights: Array, width: Array) -> Array:
-    """Return the mean Hessian over the centres (in widths), raised until it exceeds each of them.
+def _hessian(offsets: Array, weights: Array, sharpness: Array) -> Array:
+    """Return the bases' Hessian at a point with these offsets from their centres, all in widths."""
+    terms = weights * sharpness * np.exp(-0.5 * sharpness * np.sum(offsets**2, axis=1))
+    return (offsets.T * (terms * sharpness)) @ offsets - terms.sum() * np.eye(offsets.shape[1])
+
+
+def _bends(offsets: Array, weights: Array, width: Array) -> Array:
+    """Return each profile's second derivative at a point with these offsets from its centres."""
+    squares = (offsets / width) ** 2
+    return np.sum(weights * (squares - 1) * np.exp(-0.5 * squares) / width**2, axis=1)
+
+
+def _curvature_bound(hessians: Array) -> Array:
+    """Return the mean of the Hessians at the centres, raised until it exceeds each of them.
 
     A bound from the sizes of the weights would be useless: fitted weights are large and cancel.
     """
-    identity, hessians = np.eye(len(width)), []
-    for centre in centres:
-        offsets = centres - centre
-        terms = weights * np.exp(-0.5 * np.sum(offsets**2, axis=1))
-        hessians.append((offsets.T * terms) @ offsets - terms.sum() * identity)
-    total = quadratic + np.array(hessians or [0 * identity]) / np.outer(width, width)
-    values, vectors = np.linalg.eigh(total.mean(axis=0))
+    values, vectors = np.linalg.eigh(hessians.mean(axis=0))
     typical = (vectors * np.maximum(values, 0.0)) @ vectors.T
-    return typical + max(np.linalg.eigvalsh(total - typical).max(), 0.0) * identity
+    return typical + max(np.linalg.eigvalsh(hessians - typical).max(), 0.0) * np.eye(len(values))
