@@ -164,3 +164,13 @@ def test_unusable_logs_are_refused_with_the_cause(change, message):
 def test_a_floating_base_is_refused():
     with pytest.raises(mt.MotoriumError, match="floating base"):
         mt.fit_dynamics(recording(), robot=mt.Robot.bundled("arm3", floating_base=True))
+
+
+def test_a_log_with_another_load_is_named(caplog):
+    plant = mt.Plant(robot(), dt=0.004)
+    plant.attach("tool0", 1.0)
+    loaded = mt.record(plant, mt.Sinusoids.random(robot(), seed=3), 20.0, name="loaded")
+    mt.fit_dynamics([recording(motion=0), recording(motion=1)], robot=robot())
+    assert "load" not in caplog.text
+    mt.fit_dynamics([recording(motion=0), recording(motion=1), loaded], robot=robot())
+    assert "loaded: Its load is about +" in caplog.text

@@ -8,7 +8,7 @@ weights. The residual and the error band again come from the sample.
 
 import operator
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial, reduce
 
 import numpy as np
@@ -23,10 +23,13 @@ from motorium.dynamics.admission import SetUp, as_logs
 from motorium.dynamics.estimation import Draft
 from motorium.dynamics.evidence import FoldEvidence
 from motorium.dynamics.learning import Experience
+from motorium.dynamics.mixed_loads import extra_masses
 from motorium.dynamics.model import Dynamics
 from motorium.dynamics.windows import Windows, cut
 from motorium.learn.linear import Gaussian
+from motorium.logs.finding import Finding
 from motorium.logs.log import Log, LogNote
+from motorium.logs.verdict import announce
 from motorium.robot.robot import Robot
 
 SAMPLE_WINDOWS = 6000  # four minutes
@@ -102,6 +105,11 @@ def identify(
     report_step("Validating on held-out blocks")
     draft, held_out = draft.calibrate(sample)
 
+    if set_up.robot is not None and len(notes) > 1:
+        errors = sample.tau - held_out.mean.mean(axis=1)
+        for index, mass in extra_masses(set_up.robot, sample, errors).items():
+            notes[index] = _with_other_load(notes[index], mass)
+
     names = set_up.joint_names
     experience = Experience(draft.error_memory, np.zeros((2, len(names))))
     examples = Log(None, *sample.middle, sample.tau, joint_names=names, name="examples")
@@ -115,6 +123,16 @@ def identify(
         sample.rms_error(held_out.mean),
     )
     return Fit(model, notes, sample, held_out, draft.prior.belief())
+
+
+def _with_other_load(note: LogNote, mass: float) -> LogNote:
+    message = (
+        f"Its load is about {mass:+.2g} kg off the model's, which averages all the logs. Fit logs "
+        "of one load together, or tell them apart with separate."
+    )
+    finding = Finding("other-load", "note", message)
+    announce(note.name, [finding])
+    return replace(note, findings=(*note.findings, finding))
 
 
 def _read(source: Source) -> Log:
