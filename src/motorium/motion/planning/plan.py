@@ -19,9 +19,9 @@ from motorium.motion.planning.problem import Problem, bounds_for
 from motorium.motion.planning.result import Plan
 from motorium.motion.planning.search import Search
 from motorium.motion.planning.sweeps import half_sweeps
-from motorium.motion.planning.timed import END, Timed
 from motorium.motion.planning.timeline import as_timed
 from motorium.motion.planning.torque import Torques
+from motorium.motion.tasks.timed import END, Timed
 from motorium.robot.robot import Robot
 
 MAX_STEPS = 20_000

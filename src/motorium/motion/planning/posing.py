@@ -8,8 +8,8 @@ import numpy as np
 from motorium.core.errors import MotoriumError
 from motorium.motion.collision.collider import Collider
 from motorium.motion.collision.scene import Scene
-from motorium.motion.planning.timed import Timed
 from motorium.motion.tasks.stack import Stack
+from motorium.motion.tasks.timed import Timed
 from motorium.robot.robot import Robot
 
 

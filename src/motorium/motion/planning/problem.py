@@ -11,9 +11,9 @@ from motorium.motion.collision.collider import Collider
 from motorium.motion.ik.solver import DEFAULT_SLIDE_SPEED, DEFAULT_TURN_SPEED
 from motorium.motion.planning.chart import Chart
 from motorium.motion.planning.curve import Curve
-from motorium.motion.planning.timed import Timed
 from motorium.motion.planning.torque import Torques
 from motorium.motion.tasks.stack import Stack
+from motorium.motion.tasks.timed import Timed
 from motorium.robot.robot import Robot
 
 # For a joint that has no acceleration limit [rad/s^2, m/s^2].

@@ -16,9 +16,9 @@ from motorium.motion.planning.draft import Draft
 from motorium.motion.planning.posing import collider_of, stacked
 from motorium.motion.planning.problem import Bounds, bounds_for
 from motorium.motion.planning.search import Outcome, Search
-from motorium.motion.planning.timed import Timed
 from motorium.motion.planning.timeline import as_timed
 from motorium.motion.planning.verdict import task_distances
+from motorium.motion.tasks.timed import Timed
 
 _FEWEST_STEPS = 10  # of a plan that is made again near its end
 _MOMENT = 1e-9  # s

@@ -15,9 +15,9 @@ from motorium.motion.planning.clock import Deadline
 from motorium.motion.planning.curve import Curve
 from motorium.motion.planning.draft import Draft
 from motorium.motion.planning.problem import Problem
-from motorium.motion.planning.timed import END
 from motorium.motion.planning.timeline import Timeline
 from motorium.motion.planning.verdict import contact, task_distances
+from motorium.motion.tasks.timed import END
 
 _SAMPLES = 30_000  # for one search of a route; the time limit is heeded between searches
 _IK_MARGIN = 2e-4  # a goal only has to be free; the plan then gains what margin it can [m]

@@ -8,9 +8,8 @@ import numpy as np
 from motorium.core.arrays import Array
 from motorium.core.errors import MotoriumError
 from motorium.motion.planning.rows import Probes
-from motorium.motion.planning.timed import END, Timed
-from motorium.motion.tasks.stack import Stack
-from motorium.motion.tasks.stack import _as_task as as_task
+from motorium.motion.tasks.stack import Stack, as_task
+from motorium.motion.tasks.timed import END, Timed
 
 _SAME = 1e-9  # shares of a duration that are this near are one moment
 _PRECEDENCE = 1e4  # how much more the loosest row of a priority weighs than the tightest after it

@@ -2,6 +2,7 @@
 
 import math
 import re
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -40,17 +41,9 @@ class FrameTask(Task):
 
     def _block(self, robot: Robot, kind: int, is_length: Array) -> Block:
         """Return the block for rows that are each a length or an angle."""
-        frame = robot.frame(self.frame)
-        reference = _WORLD if self.relative_to is None else robot.frame(self.relative_to)
-        block = Block.blank(kind, len(is_length), robot.nv)
-        block.task["body"], block.task["offset"] = frame
-        block.task["reference"], block.task["reference_offset"] = reference
-        columns, levers = _levers(robot, frame, reference)
-        block.rows["start"] = min(columns, default=0)
-        block.rows["stop"] = max(columns, default=-1) + 1
-        block.rows["joined"][:-1] = is_length[1:] == is_length[:-1]
-        block.bend[:, columns] = np.where(is_length[:, None], levers, _ANGLE_BEND)
-        return block
+        robot.frame(self.frame), robot.frame(self.relative_to or self.frame)
+        block = _frame_block(robot, kind, self.frame, self.relative_to, tuple(is_length.tolist()))
+        return Block(block.task.copy(), block.rows.copy(), block.bend.copy())
 
 
 class Pose(FrameTask):
@@ -197,6 +190,24 @@ def _unit(name: str, vector: ArrayLike) -> Array:
     if not vector.dot(vector) > 0:
         raise MotoriumError(f"{name} is zero, which is no direction")
     return vector / np.linalg.norm(vector)
+
+
+@lru_cache(maxsize=256)
+def _frame_block(
+    robot: Robot, kind: int, name: str, relative_to: str | None, lengths: tuple[bool, ...]
+) -> Block:
+    """Kept, since packing takes as long as a whole plan."""
+    frame, is_length = robot.frame(name), np.array(lengths)
+    reference = _WORLD if relative_to is None else robot.frame(relative_to)
+    block = Block.blank(kind, len(is_length), robot.nv)
+    block.task["body"], block.task["offset"] = frame
+    block.task["reference"], block.task["reference_offset"] = reference
+    columns, levers = _levers(robot, frame, reference)
+    block.rows["start"] = min(columns, default=0)
+    block.rows["stop"] = max(columns, default=-1) + 1
+    block.rows["joined"][:-1] = is_length[1:] == is_length[:-1]
+    block.bend[:, columns] = np.where(is_length[:, None], levers, _ANGLE_BEND)
+    return block
 
 
 def _levers(robot: Robot, frame: Frame, reference: Frame) -> tuple[list[int], Array]:

@@ -1,7 +1,7 @@
 """Several tasks packed together for one robot: what IK and the planner work from."""
 
 from collections.abc import Iterable, Mapping
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,9 @@ from motorium.core.arrays import Array, as_rows
 from motorium.core.errors import MotoriumError, listing
 from motorium.motion.tasks.custom import DIFFERENCE_STEP, Custom, External, neighbours
 from motorium.motion.tasks.kernels import evaluate_steps
+from motorium.motion.tasks.layout import ROW, TASK
 from motorium.motion.tasks.task import Task
+from motorium.motion.tasks.timed import Timed
 from motorium.robot.robot import Robot
 
 
@@ -30,7 +32,7 @@ class Stack:
         if not isinstance(robot, Robot):
             raise MotoriumError(f"expected a Robot, got {type(robot).__name__}; see Robot.load")
         self.robot = robot
-        self.tasks = tuple(map(_as_task, tasks if isinstance(tasks, Iterable) else [tasks]))
+        self.tasks = tuple(map(as_task, tasks if isinstance(tasks, Iterable) else [tasks]))
         if not self.tasks:
             raise MotoriumError("there is no task; give at least one, such as Pose(frame, target)")
         blocks = [task.pack(robot) for task in self.tasks]
@@ -39,9 +41,9 @@ class Stack:
             task.values.size + np.size(block.constants)
             for task, block in zip(self.tasks, blocks, strict=True)
         ]
-        starts, firsts = np.cumsum([0, *sizes]), np.cumsum([0, *(len(b.rows) for b in blocks)])
+        starts, firsts = [0, *accumulate(sizes)], [0, *accumulate(len(b.rows) for b in blocks)]
         self.values, self.weights = np.zeros(starts[-1]), np.zeros(firsts[-1])
-        self.row_slices = [slice(*ends) for ends in pairwise(firsts.tolist())]
+        self.row_slices = [slice(*ends) for ends in pairwise(firsts)]
         self.value_slices = []
         for i, (task, block) in enumerate(zip(self.tasks, blocks, strict=True)):
             rows, own = block.rows, slice(starts[i], starts[i] + task.values.size)
@@ -50,8 +52,9 @@ class Stack:
             rows["low"], rows["high"] = (_by_row(task, "range", x, len(rows)) for x in task.bounds)
             self.values[own.stop : starts[i + 1]] = block.constants
             self.value_slices.append(own)
-        self.records = np.concatenate([block.task for block in blocks])
-        self.rows = np.concatenate([block.rows for block in blocks])
+        # Naming the types spares NumPy a slow search for a common one.
+        self.records = np.concatenate([block.task for block in blocks], dtype=TASK)
+        self.rows = np.concatenate([block.rows for block in blocks], dtype=ROW)
         self.bend = np.concatenate([block.bend for block in blocks])
         pairs = zip(self.tasks, self.row_slices, strict=True)
         self.external = [(task, rows) for task, rows in pairs if isinstance(task, External)]
@@ -169,12 +172,15 @@ def check_jacobian(robot: Robot, task: Task, q: ArrayLike, tolerance: float = 1e
     return float(gaps[row, column])
 
 
-def _as_task(task: Any) -> Task:
+def as_task(task: Any) -> Task:
+    """Return a task as it is, or an object with `linearize` and `sigma` wrapped as one."""
     if isinstance(task, Task):
         return task
     if hasattr(task, "linearize") and hasattr(task, "sigma"):
         options: Any = {key: getattr(task, key, None) for key in ("priority", "required")}
         return Custom(task.linearize, task.sigma, name=type(task).__name__, **options)
+    if isinstance(task, Timed):
+        raise MotoriumError(f"{task.task.name} has a time, which only a plan takes; give it plain")
     raise MotoriumError(f"{task!r} is no task; wrap a function of your own in Custom")
 
 

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from motorium.core.arrays import Array, as_count, as_floats
 from motorium.core.errors import MotoriumError
 from motorium.motion.tasks.layout import ROW, TASK, Records
+from motorium.motion.tasks.timed import END, Timed
 from motorium.robot.robot import Robot
 
 # Outside these, a weight of 1 / sigma^2 is lost in rounding beside another.
@@ -69,6 +70,7 @@ class Task:
     ) -> None:
         self.priority = None if priority is None else as_count("priority", priority, 0)
         self.required = self.required_by_default if required is None else bool(required)
+        self._optional = required is not None and not required
         self.name = name or self._describe()
         self.bounds = np.zeros(()), np.zeros(())
         self.sigma = sigma
@@ -112,6 +114,27 @@ class Task:
         ranged = copy.copy(self)
         ranged.bounds = low, high
         return ranged
+
+    def at(self, time: float) -> Timed:
+        """Return it as a goal of a plan at a `time` [s]: required, unless made not to be."""
+        return Timed.between(self, time, time, self.required or not self._optional)
+
+    def at_end(self) -> Timed:
+        """Return it as a goal at the end of a plan, like `at`."""
+        return self.at(END)
+
+    def during(self, first: float, last: float = END) -> Timed:
+        """Return it for each step of a plan from the time `first` to `last` [s], or to the end."""
+        return Timed.between(self, first, last, self.required)
+
+    def follow(
+        self, targets: Any = None, times: ArrayLike | None = None, sigma: ArrayLike | None = None
+    ) -> Timed:
+        """Return it with one of `targets`, or of `sigma`, at each of `times` [s] in a plan.
+
+        They go straight from one to the next. With no times, they span the plan evenly.
+        """
+        return Timed.along(self, targets, times, sigma)
 
     def pack(self, robot: Robot) -> Block:
         """Return its records for a robot, after checking that it suits that robot."""

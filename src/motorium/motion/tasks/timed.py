@@ -1,15 +1,18 @@
 """When a task applies in a plan."""
 
-from collections.abc import Callable, Sequence
+import copy
+from collections.abc import Sized
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from motorium.core.arrays import Array, as_finite
+from motorium.core.arrays import Array, as_finite, as_floats
 from motorium.core.errors import MotoriumError
-from motorium.motion.tasks.task import Task
+
+if TYPE_CHECKING:
+    from motorium.motion.tasks.task import Task
 
 END = np.inf  # stands for the end of a plan, whenever that is
 
@@ -49,23 +52,16 @@ class Timed:
         return cls(task, first, last, required)
 
     @classmethod
-    def along(
-        cls,
-        task: "Task",
-        targets: Sequence[Any] | None,
-        times: ArrayLike | None,
-        sigma: ArrayLike | None,
-        encode_sigma: Callable[[Any], Array],
-    ) -> Self:
+    def along(cls, task: "Task", targets: Any, times: Any, sigma: Any) -> Self:
         """Return the task along a reference, after checking it."""
         given = [x for x in (targets, times, sigma) if x is not None]
-        counts = {len(x) if np.iterable(x) else 0 for x in given}  # type: ignore[arg-type]
+        counts = {len(x) if isinstance(x, Sized) and np.iterable(x) else 0 for x in given}
         if len(counts) != 1 or counts.pop() < 2:
             raise MotoriumError(
                 f"{task.name} needs equally many targets, times and sigmas to follow, two or more"
             )
         values = None if targets is None else np.array([task.encode(x)[1] for x in targets])
-        sigmas = None if sigma is None else np.array(list(map(encode_sigma, sigma)))  # type: ignore[arg-type]
+        sigmas = None if sigma is None else _sigmas_by_row(task, sigma)
         if times is None:
             return cls(task, -END, END, task.required, Reference(None, values, sigmas))
         times = as_finite("times", times, (None,)).copy()
@@ -94,22 +90,9 @@ class Timed:
         return replace(self, first=start, last=end, reference=reference)
 
 
-def _at_end(self: Any) -> Timed:
-    return Timed(self, END, END, True)
-
-
-def _at(self: Any, time: float) -> Timed:
-    return Timed.between(self, time, time, True)
-
-
-def _during(self: Any, first: float, last: float = END) -> Timed:
-    return Timed.between(self, first, last, self.required)
-
-
-def _follow(self: Any, targets: Any = None, times: Any = None, sigma: Any = None) -> Timed:
-    return Timed.along(
-        self, targets, times, sigma, lambda x: self._sigma_by_row(np.array(x, float))
-    )
-
-
-Task.at_end, Task.at, Task.during, Task.follow = _at_end, _at, _during, _follow  # type: ignore[attr-defined]
+def _sigmas_by_row(task: "Task", sigmas: ArrayLike) -> Array:
+    """Check each sigma as the task would its own."""
+    scratch, rows = copy.copy(task), []
+    for scratch.sigma in as_floats("sigma", sigmas):
+        rows.append(scratch.weights**-0.5)
+    return np.array(rows)
