@@ -72,14 +72,15 @@ def recognise(
 ) -> None:
     """Tell which known context each row of a log is in."""
     from motorium.cli.running import run
-    from motorium.workflows.recognising import recognise_files, tables_for
+    from motorium.workflows.fleet import outputs_for
+    from motorium.workflows.recognising import ENDING, recognise_files
 
     run(
         lambda: recognise_files(
             model, logs, output, layout=layout, method=method, jobs=jobs, scheduler=scheduler
         ),
         reads=[model, *logs, layout],
-        writes=tables_for(logs, output),
+        writes=outputs_for(logs, output, ENDING),
         report=report,
         as_json=as_json,
     )

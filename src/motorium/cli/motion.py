@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Typer
+from typer import Argument, Option, Typer
 
 from motorium.cli import options
 
@@ -29,6 +29,62 @@ def ik(
         lambda: solve_file(problem, seed=seed),
         reads=[problem],
         writes=[],
+        report=report,
+        as_json=as_json,
+    )
+
+
+@commands.command()
+def plan(
+    problems: Annotated[
+        list[Path],
+        Argument(metavar="PROBLEM...", help="TOML files with the robot, tasks and obstacles."),
+    ],
+    output: Annotated[
+        Path,
+        Option("--output", "-o", metavar="CSV", help="The trajectory; for several, a folder."),
+    ],
+    seed: options.Seed = 0,
+    jobs: options.Jobs = 1,
+    scheduler: options.Scheduler = None,
+    report: options.Report = None,
+    as_json: options.Json = False,
+) -> None:
+    """Plan a timed motion that meets a problem's tasks."""
+    from motorium.cli.running import run
+    from motorium.workflows.fleet import outputs_for
+    from motorium.workflows.planning import ENDING, plan_files
+
+    run(
+        lambda: plan_files(
+            problems, output, seed=seed, detailed=bool(report), jobs=jobs, scheduler=scheduler
+        ),
+        reads=problems,
+        writes=outputs_for(problems, output, ENDING),
+        report=report,
+        as_json=as_json,
+    )
+
+
+@commands.command()
+def excite(
+    problem: Annotated[
+        Path,
+        Argument(metavar="PROBLEM", help="A TOML file with the robot, its start and its room."),
+    ],
+    output: options.Csv,
+    seed: options.Seed = 0,
+    report: options.Report = None,
+    as_json: options.Json = False,
+) -> None:
+    """Design a safe motion to record, from which fit learns most."""
+    from motorium.cli.running import run
+    from motorium.workflows.exciting import excite_file
+
+    run(
+        lambda: excite_file(problem, output, seed=seed),
+        reads=[problem],
+        writes=[output],
         report=report,
         as_json=as_json,
     )

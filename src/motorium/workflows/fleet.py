@@ -2,7 +2,7 @@
 
 import logging
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -47,6 +47,21 @@ def readers(
     """Return for each log file a function that reads it, in whatever folder a worker runs."""
     stated = None if layout is None else Path(layout).absolute()
     return [partial(read_log, Path(path).absolute(), robot=robot, layout=stated) for path in paths]
+
+
+def outputs_for(paths: Sequence[PathLike], output: PathLike, ending: str) -> list[Path]:
+    """Return where each file's table goes: `output` itself for one, else a file in that folder."""
+    target = Path(output).absolute()
+    if len(paths) == 1 and not target.is_dir():
+        return [target]
+    if not target.is_dir():
+        raise MotoriumError(
+            f"several files give a table each, so {output} must be an existing folder"
+        )
+    stems = [Path(path).resolve().stem for path in paths]
+    if len({stem.lower() for stem in stems}) < len(stems):
+        stems = [f"{k + 1}-{stem}" for k, stem in enumerate(stems)]
+    return [target / f"{stem}{ending}" for stem in stems]
 
 
 @contextmanager

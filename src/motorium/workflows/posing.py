@@ -1,29 +1,38 @@
 """From a problem file to a posture."""
 
+import logging
 from pathlib import Path
 
 import numpy as np
 
+from motorium.core.errors import listing
 from motorium.core.files import PathLike
 from motorium.core.progress import report_step
 from motorium.motion.ik.ik import IK
+from motorium.motion.tasks.task import Task
+from motorium.motion.tasks.timed import END, Timed
 from motorium.report import posture as sections
 from motorium.report.document import Section, Table, show
 from motorium.workflows.outcome import Outcome
-from motorium.workflows.problem import Problem, read_problem
+from motorium.workflows.problem import read_problem
 from motorium.workflows.problem_parts import naming
 
 
 def solve_file(path: PathLike, *, seed: int = 0) -> Outcome:
     """Solve the inverse kinematics that a problem file states."""
     report_step(f"Reading {path}")
-    problem = read_problem(path, Problem)
+    problem = read_problem(path)
     robot, scene = problem.robot, problem.scene
     report_step("Solving")
     with naming(str(path)):
         options = problem.keys.options("margin")
         ik = IK(
-            robot, problem.tasks, scene=scene, potential=problem.potential, seed=seed, **options
+            robot,
+            _at_end(problem.tasks),
+            scene=scene,
+            potential=problem.potential,
+            seed=seed,
+            **options,
         )
         solution = ik.solve(problem.start)
     clearance = None if scene is None else scene.clearance(robot, solution.q)
@@ -58,3 +67,11 @@ def solve_file(path: PathLike, *, seed: int = 0) -> Outcome:
 
     title = f"A posture of {robot.name} for {Path(path).name}"
     return Outcome(title, summary, facts, details, solution.converged)
+
+
+def _at_end(tasks: list[Timed]) -> list[Task]:
+    if earlier := [timed.task.name for timed in tasks if timed.last < END]:
+        logging.getLogger("motorium").warning(
+            "Left out, as they have times that only a plan can keep: %s.", listing(earlier)
+        )
+    return [timed.task for timed in tasks if timed.last == END]

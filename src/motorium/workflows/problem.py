@@ -1,12 +1,9 @@
-"""The TOML file that states a robot, its start, tasks and obstacles. docs/ik.md lists its keys.
-
-A command that needs more keys passes a subclass of `Problem` to `read_problem`.
-"""
+"""The TOML file that `ik`, `plan` and `excite` read. docs/problems.md lists its keys."""
 
 import tomllib
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Generic, TypeVar
+from typing import Annotated, Any
 
 import numpy as np
 from pydantic import Field, ValidationError, model_validator
@@ -15,14 +12,19 @@ from motorium.core.arrays import Array, as_finite
 from motorium.core.errors import MotoriumError
 from motorium.core.files import PathLike
 from motorium.motion.collision.scene import Scene
-from motorium.motion.tasks.task import Task
+from motorium.motion.excitation.walls import add_walls
+from motorium.motion.tasks.joints import Posture
+from motorium.motion.tasks.timed import Timed
+from motorium.robot.inertia import RigidBody
 from motorium.robot.robot import Robot
 from motorium.robot.source import read_text
-from motorium.workflows.loading import load
+from motorium.workflows.loading import load, load_dynamics
 from motorium.workflows.problem_parts import (
+    GOAL_SIGMA,
     AnyObstacle,
     AnyTask,
     JointValues,
+    Numbers,
     Placed,
     Positive,
     Table,
@@ -64,8 +66,24 @@ class RobotTable(Table):
         raise MotoriumError("give either file or bundled")
 
 
+class PayloadTable(Table):
+    """The fields of a `RigidBody`."""
+
+    frame: str
+    mass: float
+    com: Vector | None = None
+    inertia: list[float] | list[list[float]] | None = None
+
+
+class WorkspaceTable(Table):
+    """The corners of a box that holds every moving link [m]."""
+
+    lower: Vector
+    upper: Vector
+
+
 class Problem(Table):
-    """The keys that every command shares."""
+    """The keys of a problem file."""
 
     robot: RobotTable
     start: JointValues | None = None
@@ -75,48 +93,92 @@ class Problem(Table):
     self_collision: bool = False
     margin: Positive | None = None
     potential: str | None = None
+    goal: JointValues | None = None
+    workspace: WorkspaceTable | None = None
+    duration: Positive | None = None
+    speed: Annotated[float, Field(gt=0, le=1)] | None = None
+    rate: Annotated[float, Field(ge=1)] = 1000.0
+    model: str | None = None
+    context: str | None = None
+    payload: PayloadTable | None = None
+    torque_limits: bool = False
+    steps: int | None = None
+    metric: Numbers | None = None
+    time_limit: Positive | None = None
 
-
-Keys = TypeVar("Keys", bound=Problem)
+    def files(self) -> list[str]:
+        """Return the other files that it names."""
+        named = [self.robot.file, self.robot.limits, self.robot.srdf, self.model, self.potential]
+        named += [getattr(obstacle, "file", None) for obstacle in self.obstacle]
+        return [name for name in named if isinstance(name, str)]
 
 
 @dataclass(frozen=True)
-class Setting(Generic[Keys]):
-    """What a problem file describes, built. `tasks` follow `keys.task`."""
+class Setting:
+    """What a problem file describes, built. `tasks` follow `keys.task`, and then the goal."""
 
-    keys: Keys
+    keys: Problem
     robot: Robot
     start: Array
-    tasks: list[Task]
+    tasks: list[Timed]
     scene: Scene | None
     potential: Any
+    model: Any
+    payload: RigidBody | None
 
 
-def read_problem(path: PathLike, schema: type[Keys]) -> Setting[Keys]:
-    """Return the problem in a TOML file with the keys of `schema`. Paths start from its folder."""
+def read_problem(path: PathLike) -> Setting:
+    """Return the problem in a TOML file. Paths in it start from the file's folder."""
     text, folder = read_text(Path(path)), Path(path).parent
     with naming(str(path)):
-        keys = _validate(text, schema)
+        keys = _validate(text)
         with naming("robot"):
             robot = keys.robot.build(folder)
         with naming("start"):
             start = _start(keys, robot)
-        tasks, scene = [], Scene() if keys.obstacle or keys.self_collision else None
-        for number, task in enumerate(keys.task, 1):
-            with naming(f"task {number}"):
-                tasks.append(task.build(robot, start))
-                tasks[-1].pack(robot)
-        for number, obstacle in enumerate(keys.obstacle, 1):
-            with naming(f"obstacle {number}"):
-                assert scene is not None
-                obstacle.add_to(scene, folder)
-        potential = None if keys.potential is None else load(folder / keys.potential)
-    return Setting(keys, robot, start, tasks, scene, potential)
+        tasks, scene = _tasks(keys, robot, start), _scene(keys, folder)
+        with naming("potential"):
+            potential = None if keys.potential is None else load(folder / keys.potential)
+        with naming("model"):
+            if keys.model is None and keys.context is not None:
+                raise MotoriumError("it is missing, and context picks one from a saved bank")
+            model = None if keys.model is None else load_dynamics(folder / keys.model, keys.context)
+        with naming("payload"):
+            payload = None
+            if keys.payload is not None:
+                robot.frame(keys.payload.frame)
+                payload = RigidBody(**keys.payload.model_dump(exclude_none=True))
+    return Setting(keys, robot, start, tasks, scene, potential, model, payload)
 
 
-def _validate(text: str, schema: type[Keys]) -> Keys:
+def _tasks(keys: Problem, robot: Robot, start: Array) -> list[Timed]:
+    tasks = []
+    for number, task in enumerate(keys.task, 1):
+        with naming(f"task {number}"):
+            tasks.append(task.build(robot, start))
+    if keys.goal is not None:
+        with naming("goal"):
+            goal = Posture(keys.goal, GOAL_SIGMA, required=True, name="the goal")
+            goal.pack(robot)
+        tasks.append(goal.at_end())
+    return tasks
+
+
+def _scene(keys: Problem, folder: Path) -> Scene | None:
+    if not (keys.obstacle or keys.workspace or keys.self_collision):
+        return None
+    scene = Scene()
+    for number, obstacle in enumerate(keys.obstacle, 1):
+        with naming(f"obstacle {number}"):
+            obstacle.add_to(scene, folder)
+    if keys.workspace is not None:
+        add_walls(scene, [keys.workspace.lower, keys.workspace.upper])
+    return scene
+
+
+def _validate(text: str) -> Problem:
     try:
-        return schema.model_validate(tomllib.loads(text))
+        return Problem.model_validate(tomllib.loads(text))
     except tomllib.TOMLDecodeError as error:
         raise MotoriumError(f"it is not valid TOML: {error}") from None
     except ValidationError as error:
@@ -125,7 +187,7 @@ def _validate(text: str, schema: type[Keys]) -> Keys:
         where = " ".join(word for word in words if "[" not in word)
         if flaw["type"] == "extra_forbidden":
             hint = "; a key of the whole problem goes above the first [table]"
-            misplaced = words[-1] in schema.model_fields
+            misplaced = words[-1] in Problem.model_fields
             raise MotoriumError(f"{where}: there is no such key{hint * misplaced}") from None
         raise MotoriumError(f"{where}: {flaw['msg'].removeprefix('Value error, ')}") from None
 

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
-from motorium.core.arrays import Array, as_finite
+from motorium.core.arrays import Array, as_each, as_finite
 from motorium.core.errors import MotoriumError, unknown_name
 from motorium.motion.collision import shapes
 from motorium.motion.collision.scene import Scene
@@ -18,6 +19,7 @@ from motorium.motion.tasks.frames import Align, LookAt, Orientation, Pose, Posit
 from motorium.motion.tasks.joints import Coupling, Posture
 from motorium.motion.tasks.stack import linearize
 from motorium.motion.tasks.task import Task
+from motorium.motion.tasks.timed import END, Timed
 from motorium.robot.batches import QUATERNION_SLACK
 from motorium.robot.poses import make_pose, pose_from_quaternion
 from motorium.robot.robot import Robot
@@ -27,6 +29,28 @@ Positive = Annotated[float, Field(gt=0)]
 Numbers = list[float] | float
 JointValues = list[float] | dict[str, float]
 Bound = Annotated[float, Field(allow_inf_nan=True)]
+
+GOAL_SIGMA = 1e-4  # of joints that have to be reached [rad or m]
+
+
+def _time_in_words(given: Any) -> Any:
+    if not isinstance(given, str):
+        return given
+    if _word(given) != "end":
+        raise ValueError(f'{given!r} is no time; give a number of seconds, or "end"')
+    return END
+
+
+def _span_in_words(given: Any) -> Any:
+    if isinstance(given, str) and _word(given) == "all":
+        return 0.0, END
+    if not isinstance(given, list) or len(given) != 2:
+        raise ValueError('give two times, such as [0.5, 2.0], or "all"')
+    return given
+
+
+Time = Annotated[float, Field(ge=0, allow_inf_nan=True), BeforeValidator(_time_in_words)]
+Span = Annotated[tuple[Time, Time], BeforeValidator(_span_in_words)]
 
 
 class Table(BaseModel):
@@ -72,6 +96,14 @@ class Placed(Table):
         return np.append(pose[:3, 3], np.roll(Rotation.from_matrix(pose[:3, :3]).as_quat(), 1))
 
 
+class PathTable(Table):
+    """Where a target or an obstacle is at some `times` [s], and its `sigma` there."""
+
+    times: list[float]
+    positions: list[list[float]]
+    sigma: Numbers | None = None
+
+
 class TaskTable(Table):
     """The keys of every task. `lower` and `upper` make it a range for its error."""
 
@@ -81,12 +113,39 @@ class TaskTable(Table):
     name: str | None = None
     lower: list[Bound] | Bound | None = None
     upper: list[Bound] | Bound | None = None
+    at: Time | None = None
+    during: Span | None = None
+    path: PathTable | None = None
 
-    def build(self, robot: Robot, start: Array) -> Task:
-        """Return the task. A target that was left out is where the robot starts."""
-        task = self._task(robot, start, self.options("sigma", "priority", "required", "name"))
-        bounds = self.options("lower", "upper")
-        return task.within(**bounds) if bounds else task
+    def build(self, robot: Robot, start: Array) -> Timed:
+        """Return the task with its times. A target that was left out is where the robot starts."""
+        if len(self.options("at", "during", "path")) > 1:
+            raise MotoriumError("give only one of at, during and path")
+        options = self._defaults() | self.options("sigma", "priority", "required", "name")
+        task, bounds = self._task(robot, start, options), self.options("lower", "upper")
+        task = task.within(**bounds) if bounds else task
+        task.pack(robot)
+        if self.path is not None:
+            with naming("path"):
+                return self._along(task, self.path)
+        if self.during is not None and self.during != (0.0, END):
+            return task.during(*self.during)
+        if self.at is not None and self.at < END:
+            return replace(task.at(self.at), required=task.required)
+        aims = self.model_fields_set & {"target", "position", "rpy", "quaternion"}
+        is_goal = aims and not (bounds or self.during or isinstance(task, Coupling))
+        return Timed(task, END if self.at or is_goal else -END, END, task.required)
+
+    def _defaults(self) -> dict[str, Any]:
+        return {} if self.at is None else {"required": True}
+
+    def _along(self, task: Task, path: PathTable) -> Timed:
+        targets = list(as_finite("positions", path.positions, (len(path.times), None)))
+        if type(task) is Pose:
+            points = as_finite("positions", targets, (None, 3))
+            targets = [np.column_stack([task.target[:, :3], [*point, 1.0]]) for point in points]
+        sigma = None if path.sigma is None else as_each("sigma", path.sigma, len(path.times))
+        return task.follow(targets, path.times, sigma)
 
     def _task(self, robot: Robot, start: Array, options: dict[str, Any]) -> Task:
         raise NotImplementedError
@@ -123,6 +182,9 @@ class _Aim(TaskTable):
 class _Posture(TaskTable):
     type: Literal["posture"]
     target: JointValues | None = None
+
+    def _defaults(self) -> dict[str, Any]:
+        return {} if self.at is None else {"required": True, "sigma": GOAL_SIGMA}
 
     def _task(self, robot: Robot, start: Array, options: dict[str, Any]) -> Task:
         joints = start[robot.nq - len(robot.joint_names) :]
@@ -173,10 +235,16 @@ class ObstacleTable(Placed):
     name: str | None = None
     ignore: list[str] | None = None
     held_by: str | None = None
+    path: PathTable | None = None
 
     def add_to(self, scene: Scene, folder: Path) -> None:
         """Put the shape in a scene; a mesh's path starts from `folder`."""
         shape = self._shape(folder, self.options("name", "ignore"))
+        if self.path is not None:
+            if self.position is not None or self.held_by is not None:
+                raise MotoriumError("give only one of path, position and held_by")
+            with naming("path"):
+                shape.follow(**self.path.options("times", "positions", "sigma"))
         scene.add(shape) if self.held_by is None else scene.hold(shape, self.held_by)
 
     def _shape(self, folder: Path, options: dict[str, Any]) -> shapes.Shape:

@@ -12,7 +12,7 @@ from motorium.context.discrete.bank import Bank
 from motorium.context.discrete.segments import Segment, segments
 from motorium.context.discrete.separation import separate
 from motorium.core.arrays import Array, Indices
-from motorium.core.errors import MotoriumError, listing
+from motorium.core.errors import listing
 from motorium.core.files import PathLike
 from motorium.core.progress import report_step
 from motorium.dynamics.effort_checks import guard
@@ -22,9 +22,11 @@ from motorium.report.charts import Panel
 from motorium.report.contexts import over_time, timeline
 from motorium.report.document import Section, Table
 from motorium.robot.robot import Robot
-from motorium.workflows.fleet import readers, workers
+from motorium.workflows.fleet import outputs_for, readers, workers
 from motorium.workflows.loading import load_bank
 from motorium.workflows.outcome import MOST_PLOTTED, Outcome, logs_section
+
+ENDING = "-contexts.csv"  # of each table in a folder, after its log's name
 
 
 class _Labelled(NamedTuple):
@@ -72,7 +74,7 @@ def recognise_files(
     scheduler: str | None = None,
 ) -> Outcome:
     """Write each row's context and probabilities: to `output`, or for several logs into it."""
-    bank, tables = load_bank(model), tables_for(paths, output)
+    bank, tables = load_bank(model), outputs_for(paths, output, ENDING)
     items = zip(readers(paths, bank.shared.nominal, layout), tables, strict=True)
     parts: list[_Labelled] = []
     with workers(jobs, scheduler) as spread:
@@ -81,21 +83,6 @@ def recognise_files(
             report_step(f"Recognised log {len(parts)} of {len(paths)}")
     opening = f"Each row's context is written to {output}."
     return _outcome("Contexts recognised", opening, {"output": str(output)}, bank, parts)
-
-
-def tables_for(paths: Sequence[PathLike], output: PathLike) -> list[Path]:
-    """Return where each log's table goes: `output` itself for one, else a file in that folder."""
-    target = Path(output).absolute()
-    if len(paths) == 1 and not target.is_dir():
-        return [target]
-    if not target.is_dir():
-        raise MotoriumError(
-            f"several logs give a table each, so {output} must be an existing folder"
-        )
-    stems = [Path(path).resolve().stem for path in paths]
-    if len({stem.lower() for stem in stems}) < len(stems):
-        stems = [f"{k + 1}-{stem}" for k, stem in enumerate(stems)]
-    return [target / f"{stem}-contexts.csv" for stem in stems]
 
 
 def _recognise(bank: Bank, method: str, item: tuple[Callable[[], Log], Path]) -> _Labelled:

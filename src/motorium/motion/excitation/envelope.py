@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from motorium.core.arrays import Array, Mask, as_finite
+from motorium.core.arrays import Array, Mask
 from motorium.core.errors import MotoriumError
 from motorium.motion.collision.collider import Collider
 from motorium.motion.collision.scene import Scene
-from motorium.motion.collision.shapes import HalfSpace
 from motorium.motion.excitation.spline import curve_of
+from motorium.motion.excitation.walls import add_walls
 from motorium.motion.planning.chart import Chart
 from motorium.motion.planning.problem import Bounds, bounds_for
 from motorium.motion.planning.proof import unproved
@@ -35,17 +35,7 @@ def enclosed(scene: Scene | None, workspace: ArrayLike | None) -> Scene:
         raise MotoriumError(f"scene is {scene!r}; put the obstacles in a Scene")
     scene = Scene() if scene is None else copy.copy(scene)
     if workspace is not None:
-        corners = as_finite("workspace", workspace, (2, 3))
-        if (corners[0] >= corners[1]).any():
-            raise MotoriumError(
-                "the workspace's lower corner must be below its upper in x, y and z"
-            )
-        for side, axis in np.ndindex(2, 3):
-            pose = np.eye(4)
-            pose[:3, :3] = np.roll(np.eye(3), axis + 1, axis=0) * (1, 1 - 2 * side, 1 - 2 * side)
-            pose[axis, 3] = corners[side, axis]
-            name = f"the workspace's {('lower', 'upper')[side]} {'xyz'[axis]} wall"
-            scene.add(HalfSpace(pose, name=name))
+        add_walls(scene, workspace)
     if not scene.obstacles:
         raise MotoriumError(
             "this motion sweeps all the room that it is given, so it needs a workspace box "
@@ -103,7 +93,7 @@ class Envelope:
         return ~fails.reshape(states.shape[1:3]).any(axis=1)
 
     def is_safe(self, points: Array, step: float) -> bool:
-        """Return whether a whole spline is proved free, and within the effort in both directions."""
+        """Return whether a whole spline is proved free, and within the effort both ways."""
         curve = curve_of(points, step)
         if len(unproved(self._collider, self._chart, curve)):
             return False

@@ -22,7 +22,7 @@ Block = tuple[Indices, Array, Array]  # a joint's weights, their features, and t
 
 # What a model has wrong about friction repeats for as long as a joint keeps its speed, so a steady
 # stretch is worth fewer samples. Speeds are alike within so many rad/s plus a share of themselves.
-_ALIKE_SPEED, _ALIKE_SHARE = 0.05, 0.1
+_ALIKE_SPEED, _ALIKE_SHARE = 0.05, 0.5
 _LONGEST_STAY = 1.0  # s
 
 

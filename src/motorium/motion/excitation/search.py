@@ -14,7 +14,8 @@ from motorium.motion.excitation.spline import states_of, steer
 _HORIZON, _STRIDE = 14, 3  # steps that are looked ahead, and that are then fixed
 _ROUNDS, _VARIANTS, _CHANGES = 6, 24, 3
 _MOST_PROOFS = 3  # in a round
-_SLOW_SHARE, _SLOWEST = 0.5, -0.3  # of the wished velocities; the slowest, as a share of the bound
+# A change wishes for top speed, but in this share of its steps for less, down to a reversal.
+_SLOW_SHARE, _SLOWEST = 0.5, -0.5
 _HOPE = 0.3  # the rest of the motion counts as this share of one that is spread over the workspace
 _POSTURES = 200
 _PARTS = 0.5 + np.array([-0.5, 0.5]) / np.sqrt(3)  # of a step: the two points of Gauss's rule

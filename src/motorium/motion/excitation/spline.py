@@ -22,7 +22,7 @@ def curve_of(points: Array, step: float) -> Curve:
 
 
 def states_of(points: Array, step: float, parts: Array) -> Array:
-    """Return q, dq and ddq (3, count, samples, n) of points (count, m, n) at `parts` of each step."""
+    """Return q, dq and ddq (3, count, samples, n) of points (count, m, n) at `parts` of steps."""
     polynomials = [np.polynomial.polynomial.polyder(_BASIS, k, 1 / step) for k in range(3)]
     weights = np.array([np.polynomial.polynomial.polyval(parts, x).T for x in polynomials])
     fours = np.lib.stride_tricks.sliding_window_view(points, 4, axis=1).mT

@@ -1,0 +1,137 @@
+"""Tables and plots of a motion against its limits."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from motorium.core.arrays import Array
+from motorium.core.prediction import BAND_SDS
+from motorium.motion.planning.problem import Bounds
+from motorium.report import charts
+from motorium.report.document import Section, Table
+from motorium.robot.robot import Robot
+
+_TIME = "Time [s]"
+_LEAST_SIGMAS = 1e-3  # where the logarithmic axis of errors ends
+
+
+@dataclass(frozen=True)
+class Samples:
+    """A motion at m even times, with the limits that it should keep.
+
+    `q` is (m, nq), `dq` and `ddq` are (m, nv), and `tau` (m, n) and `clearance` (m,) may be None.
+    """
+
+    robot: Robot
+    limits: Bounds
+    time: Array
+    q: Array
+    dq: Array
+    ddq: Array
+    tau: Array | None
+    clearance: Array | None
+
+    @property
+    def joints(self) -> slice:
+        """The columns of every array that are joints, and not a floating base."""
+        return np.s_[-len(self.robot.joint_names) :]
+
+    @property
+    def used(self) -> dict[str, Array]:
+        """The signed shares (m, n) of the joints' limits on velocity, acceleration and torque."""
+        shares = {
+            "velocity": (self.dq / self.limits.velocity)[:, self.joints],
+            "acceleration": (self.ddq / self.limits.acceleration)[:, self.joints],
+        }
+        return shares | (
+            {} if self.tau is None else {"torque": self.tau / self.robot.limits.effort}
+        )
+
+
+def joint_columns(samples: Samples) -> dict[str, Sequence[object]]:
+    """Return for a table each joint's extremes, beside their limits."""
+    robot, limits, joints = samples.robot, samples.limits, samples.joints
+
+    def beside(values: Array, most: Array) -> list[str]:
+        peaks = zip(np.abs(values).max(axis=0)[joints], most[joints], strict=True)
+        return [f"{peak:.3g}" + f" of {limit:.3g}" * bool(limit < np.inf) for peak, limit in peaks]
+
+    columns = {
+        "Joint": list(robot.joint_names),
+        "Unit": np.where(robot.prismatic, "m", "rad").tolist(),
+        "Lowest": samples.q[:, joints].min(axis=0).round(6).tolist(),
+        "Highest": samples.q[:, joints].max(axis=0).round(6).tolist(),
+        "Velocity": beside(samples.dq, limits.velocity),
+        "Acceleration": beside(samples.ddq, limits.acceleration),
+    }
+    if samples.tau is not None:
+        columns["Torque"] = beside(samples.tau, robot.limits.effort)
+    return columns
+
+
+def motion_sections(samples: Samples, spread: tuple[Array, Array] | None = None) -> list[Section]:
+    """Return the plots of a motion. `spread` has some times (k,) and the s.d. (k, nv) at them."""
+    sections = [_joints(samples, spread), _limits(samples)]
+    if samples.clearance is not None:
+        trace = charts.line("clearance", samples.time, samples.clearance)
+        touching = _level("contact", samples.time, [0.0])
+        panel = charts.Panel(
+            "Least distance to an obstacle or between links", "m", [trace, touching]
+        )
+        sections.append(Section("Clearance", [charts.panels([panel], _TIME)]))
+    return sections
+
+
+def residual_section(names: Sequence[str], time: Array, sigmas: Array, end: float) -> Section:
+    """Return the plot of each task's error, from `sigmas` (m, n_tasks), NaN where it is idle."""
+    traces = [
+        charts.line(name, time, np.maximum(errors, _LEAST_SIGMAS), charts.colour(k))
+        | {"mode": "lines+markers", "marker": {"size": 4 if np.isfinite(errors).sum() > 1 else 10}}
+        for k, (name, errors) in enumerate(zip(names, sigmas.T, strict=True))
+    ]
+    traces.append(_level("tolerance", np.array([0.0, end]), [1.0]))
+    figure = charts.panels([charts.Panel("Error, while each applies", "sigmas", traces)], _TIME)
+    figure["layout"]["yaxis"] |= {"type": "log", "dtick": 1}
+    return Section("Tasks", [figure])
+
+
+def task_table(tasks: Sequence[dict[str, object]]) -> Table:
+    """Return the table of tasks, each with its `name`, `when`, `required` and `sigmas`."""
+    rows = [(x["name"], x["when"], "yes" if x["required"] else "no", x["sigmas"]) for x in tasks]
+    return Table(("Task", "When", "Required", "Most sigmas off"), rows)
+
+
+def _joints(samples: Samples, spread: tuple[Array, Array] | None) -> Section:
+    robot, joints, panels = samples.robot, samples.joints, []
+    for j, (name, q) in enumerate(zip(robot.joint_names, samples.q[:, joints].T, strict=True)):
+        traces = [_level("limit", samples.time, [robot.limits.lower[j], robot.limits.upper[j]])]
+        if spread is not None:
+            times, half = spread[0], BAND_SDS * spread[1][:, joints][:, j]
+            mean = np.interp(times, samples.time, q)
+            traces.append(charts.band("95% band", times, mean - half, mean + half, charts.GREY))
+        traces.append(charts.line("position", samples.time, q))
+        panels.append(charts.Panel(name, "m" if robot.prismatic[j] else "rad", traces))
+    note = "The band shows how free the tasks leave each joint. Only the line is checked."
+    figure = charts.panels(panels, _TIME, columns=min(len(panels), 2))
+    return Section("Joints", [figure] if spread is None else [note, figure])
+
+
+def _limits(samples: Samples) -> Section:
+    panels = []
+    for kind, shares in samples.used.items():
+        traces = [
+            charts.line(name, samples.time, 100 * shares[:, j], charts.colour(j), 1)
+            for j, name in enumerate(samples.robot.joint_names)
+        ]
+        traces.append(_level("limit", samples.time, [-100.0, 100.0]))
+        panels.append(charts.Panel(kind.capitalize(), "% of the limit", traces))
+    return Section("Limits", [charts.panels(panels, _TIME)])
+
+
+def _level(name: str, time: Array, heights: Sequence[float]) -> charts.Trace:
+    """Return dashed level lines that span the times."""
+    x = np.tile([time[0], time[-1], np.nan], len(heights))
+    trace = charts.line(name, x, np.outer(heights, [1.0, 1.0, np.nan]).ravel(), "#1c2430", 1)
+    trace["line"]["dash"] = "dash"
+    return trace

@@ -1,0 +1,58 @@
+"""From a problem file to the motion that a new user records first."""
+
+import logging
+
+from motorium.core.files import PathLike
+from motorium.core.progress import report_step
+from motorium.motion.excitation.excite import excite
+from motorium.report.document import Section, Table
+from motorium.report.posture import posture_section
+from motorium.report.trajectory import joint_columns, motion_sections
+from motorium.workflows import trajectories
+from motorium.workflows.outcome import Outcome
+from motorium.workflows.problem_parts import naming
+
+_NO_TORQUE_LIMITS = "The robot has no torque limits, so none were checked."
+
+
+def excite_file(path: PathLike, output: PathLike, *, seed: int = 0) -> Outcome:
+    """Write the motion from which a fit of the problem's robot would learn most."""
+    with trajectories.writing_or_not(output):
+        report_step(f"Reading {path}")
+        problem = trajectories.read_motion_problem(path, output)
+        robot, keys = problem.robot, problem.keys
+        if problem.tasks:
+            logging.getLogger("motorium").warning(
+                "The motion keeps to none of the tasks in %s.", path
+            )
+        report_step("Designing the motion")
+        with naming(str(path)):
+            motion = excite(
+                robot,
+                problem.start,
+                scene=problem.scene,
+                model=problem.model,
+                payload=problem.payload,
+                seed=seed,
+                **keys.options("duration", "speed", "margin"),
+            )
+            samples = trajectories.sampled(motion, keys.rate, motion.torques)
+        # With torques, the file could be mistaken for a recording.
+        trajectories.write_samples(output, samples, with_torque=False)
+    left = [f"{share:.1%}" for share in motion.sd_left]
+    summary: list[str | Table] = [
+        f"The motion takes {motion.duration:.3g} s, and begins and ends at rest in the start "
+        f"posture. {trajectories.written(samples, keys.rate, output)}",
+        Table.of(dict(joint_columns(samples)) | {"Uncertainty left": left}),
+        *[_NO_TORQUE_LIMITS] * (motion.torques is None),
+        "Bring the robot to the start, run the motion with the stop button at hand, and record "
+        "position and torque. Then give that log to motorium fit.",
+    ]
+    facts = {"output": str(output), "duration": motion.duration, "rows": len(samples.time)}
+    facts |= trajectories.facts_of(samples) | {"sd_left": motion.sd_left}
+
+    def details() -> list[Section]:
+        postures = {"turning point": motion(motion.duration / 2).q, "start": problem.start}
+        return [*motion_sections(samples), posture_section(robot, postures, [], motion.scene)]
+
+    return Outcome(f"A motion to identify {robot.name}", summary, facts, details)

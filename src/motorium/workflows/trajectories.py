@@ -1,0 +1,96 @@
+"""What `plan` and `excite` share: sampling a motion, writing it, and saying when that failed."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from motorium.core.errors import MotoriumError, listing
+from motorium.core.files import PathLike
+from motorium.logs.write import write_csv
+from motorium.motion.excitation.excite import Excitation
+from motorium.motion.planning.result import Plan
+from motorium.motion.planning.torque import Torques
+from motorium.report.document import show
+from motorium.report.trajectory import Samples
+from motorium.workflows.problem import Setting, read_problem
+
+MAX_ROWS = 2_000_000
+
+_BASE_Q = ("x", "y", "z", "qw", "qx", "qy", "qz")
+_BASE_DQ = ("x", "y", "z", "rx", "ry", "rz")
+
+
+def read_motion_problem(path: PathLike, output: PathLike) -> Setting:
+    """Return a problem whose motion is to be run, and so must start where the robot stands."""
+    problem = read_problem(path)
+    given, names = problem.keys.start, problem.robot.joint_names
+    missing = [] if isinstance(given, list) else [x for x in names if x not in (given or {})]
+    if missing:
+        raise MotoriumError(
+            f"{path}: start: give the position in which the robot stands, for {listing(missing)}"
+        )
+    for name in problem.keys.files():
+        if (Path(path).parent / name).resolve() == Path(output).resolve():
+            raise MotoriumError(f"writing {output} would replace {name}; choose another name")
+    return problem
+
+
+def sampled(motion: Plan | Excitation, rate: float, torques: Torques | None) -> Samples:
+    """Return the motion at `rate` [Hz], up to the first sample at which it has come to rest."""
+    count = math.ceil(motion.duration * rate * (1 - 1e-12)) + 1
+    if count > MAX_ROWS:
+        raise MotoriumError(f"rate: {rate:g} Hz gives {count} rows; the most is {MAX_ROWS}")
+    robot, time = motion.robot, np.arange(count) / rate
+    q, dq, ddq = motion(time)
+    tau = torques and torques.at(np.array([q, dq, ddq]), np.diff(time, prepend=-np.inf))
+    gaps = None if motion.scene is None else np.asarray(motion.scene.clearance(robot, q, time))
+    clearance = gaps if gaps is not None and np.isfinite(gaps).all() else None
+    return Samples(robot, motion.limits, time, q, dq, ddq, tau, clearance)
+
+
+def write_samples(path: PathLike, samples: Samples, with_torque: bool) -> None:
+    """Write a motion as the plain CSV. A floating base comes first, as `base_x` and so on."""
+    robot, columns = samples.robot, {"time": samples.time}
+    for signal in ("q", "dq", "ddq", "tau")[: 3 + with_torque]:
+        base = (_BASE_Q if signal == "q" else _BASE_DQ) * robot.floating_base
+        names = [f"{signal}_{x}" for x in (*(f"base_{axis}" for axis in base), *robot.joint_names)]
+        columns |= zip(names, getattr(samples, signal).T, strict=True)
+    write_csv(path, columns)
+
+
+def facts_of(samples: Samples) -> dict[str, Any]:
+    """Return a motion's figures for programs."""
+    return {
+        "joints": samples.robot.joint_names,
+        "start": samples.q[0],
+        "end": samples.q[-1],
+        "limits_used": {kind: np.abs(shares).max(axis=0) for kind, shares in samples.used.items()},
+        "clearance": None if samples.clearance is None else samples.clearance.min(),
+    }
+
+
+def written(samples: Samples, rate: float, output: PathLike) -> str:
+    """Return the sentences that say where a motion went, and how near it comes to anything."""
+    text = f"It is written to {output}, in {len(samples.time)} rows at {rate:g} Hz."
+    if samples.clearance is None:
+        return text
+    return f"{text} Its least clearance is {show(samples.clearance.min())} m."
+
+
+def not_written(output: PathLike) -> str:
+    """Return the sentences that keep a failure's user from running an older file."""
+    older = f" {output} is an older file, not a result of this run: do not run it."
+    return "No trajectory was written." + older * Path(output).exists()
+
+
+@contextmanager
+def writing_or_not(output: PathLike) -> Iterator[None]:
+    """Add to any error inside the block that `output` was not written."""
+    try:
+        yield
+    except MotoriumError as error:
+        raise MotoriumError(f"{str(error).rstrip('.')}. {not_written(output)}") from None
