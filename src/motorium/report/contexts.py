@@ -53,7 +53,7 @@ def _cells(load: Load) -> list[str]:
             "?" if name in load.undetermined else _within(value, spread, digits)
             for name, value, spread in zip(names.split(), values, sd, strict=True)
         ]
-        return "cannot tell" if set(parts) == {"?"} else ", ".join(parts)
+        return "cannot tell" if set(parts) == {"?"} else "\n".join(parts)
 
     mass = _within(load.mass, load.mass_sd, 3) + (" (removed)" if load.interval[1] < 0 else "")
     return [
