@@ -76,8 +76,8 @@ class Basis:
             + np.diag(_bends(at[:, None] - knots, heights, spread))
             for at in (*(centres - origin), *knots.T)
         ]
-        parts = (
-            (n, len(centres), knots.shape[1], as_finite("constant", constant, ())),
+        parts: tuple[ArrayLike, ...] = (
+            (n, len(centres), knots.shape[1], float(as_finite("constant", constant, ()))),
             *(origin, as_each("linear", linear, n), 1 / width),
             *(square, _curvature_bound(np.array(hessians or [square]))),
             *(sharpness, weights, scaled.T, np.hstack([1 / spread, knots / spread, heights])),

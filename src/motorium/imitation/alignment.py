@@ -1,0 +1,110 @@
+"""Local model alignment, from section 4.2 of "Planning and Moving in Dynamic Environments".
+
+The potential is integrated along each demonstration, the pieces are shifted until they agree where
+they meet, and LWPR is fitted to the result. Equation numbers are the chapter's.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from motorium.core.arrays import Array, Mask
+from motorium.core.errors import MotoriumError
+from motorium.imitation.features import blocks, farthest_points, squared_distances
+from motorium.imitation.samples import Samples
+from motorium.learn.lwpr import LWPR
+
+WIDTHS = ("narrow", "medium", "wide")
+MOST_SAMPLES = 50_000  # every pair of them is compared
+_N_SPREAD, _N_SHOWINGS = 300, 6
+_MISALIGNMENT = 0.05  # of the potential's s.d.: about what the chapter's Table 3 finds
+_LINKED = 1e-2  # the shared responsibility, summed over samples, that ties two demonstrations
+
+
+class Alignment(NamedTuple):
+    """The stages of the method.
+
+    Attributes:
+        local: (n_rows,) the potential along each demonstration, starting from zero.
+        aligned: (n_rows,) the same after the shifts.
+        kept: (n_demos,) false for outliers, which come too near to no others to be shifted.
+        model: fitted to the aligned values of the kept demonstrations.
+    """
+
+    local: Array
+    aligned: Array
+    kept: Mask
+    model: LWPR
+
+
+def align(samples: Samples, width: str, seed: int = 0) -> Alignment:
+    """Return the alignment with a kernel from `WIDTHS`."""
+    if len(samples) > MOST_SAMPLES:
+        raise MotoriumError(
+            f"alignment takes at most {MOST_SAMPLES} samples, not {len(samples)}; "
+            "the direct method has no such limit"
+        )
+    demos = samples.by_demo()
+    integrals = [_integrate(demo) for demo in demos]
+    squares, values = _nearest(samples.q, demos, integrals)
+    weights = np.exp(-0.5 * squares / _kernel_variance(squares, samples, width))  # eq 51
+    kept = _largest_group(weights / weights.sum(axis=1, keepdims=True))
+    rows, offsets = kept[samples.demo], np.zeros(len(demos))
+    offsets[kept] = _offsets(weights[np.ix_(rows, kept)], values[np.ix_(rows, kept)])
+    local = np.concatenate(integrals)
+    aligned = local + offsets[samples.demo]
+    return Alignment(local, aligned, kept, _global_model(samples.q[rows], aligned[rows], seed))
+
+
+def _global_model(q: Array, values: Array, seed: int) -> LWPR:
+    """Return LWPR fitted to evenly spread samples, each shown several times with some noise.
+
+    Given every exact value, it would shrink its fields onto single paths, and learn no slope
+    across them.
+    """
+    rows = np.repeat(farthest_points(q, _N_SPREAD)[0], _N_SHOWINGS)
+    noise = np.random.default_rng(seed).normal(0.0, _MISALIGNMENT * values.std(), len(rows))
+    return LWPR(seed=seed).fit(q[rows], values[rows] + noise)
+
+
+def _integrate(demo: Samples) -> Array:
+    """Return eq 49, for steps of any duration."""
+    return np.r_[0.0, np.cumsum(demo.slope * demo.duration)[:-1]]
+
+
+def _nearest(q: Array, demos: list[Samples], integrals: list[Array]) -> tuple[Array, Array]:
+    """Return the squared distance (n_rows, n_demos) to each demonstration, and eq 50's value."""
+    squares, values = np.empty((2, len(demos), len(q)))
+    middle = q.mean(axis=0)
+    for k, (demo, integral) in enumerate(zip(demos, integrals, strict=True)):
+        for rows in blocks(len(q), 512):
+            to_each = squared_distances(q[rows] - middle, demo.q - middle)
+            nearest = to_each.argmin(axis=1)
+            squares[k, rows] = to_each[np.arange(len(nearest)), nearest]
+            values[k, rows] = integral[nearest]
+    return squares.T, values.T
+
+
+def _kernel_variance(squares: Array, samples: Samples, width: str) -> float:
+    """Return eq 58, 59 or 60."""
+    starts = np.searchsorted(samples.demo, np.arange(samples.n_demos))
+    between = np.minimum.reduceat(squares, starts)
+    others = between[~np.eye(len(starts), dtype=bool)].reshape(len(starts), -1)
+    narrow, wide = np.median(others.min(axis=1)), np.median(others)
+    variance = {"narrow": narrow, "medium": np.sqrt(narrow * wide), "wide": wide}[width]
+    return float(max(variance, 1e-12 * squares.max(), np.finfo(float).tiny))
+
+
+def _largest_group(responsibilities: Array) -> Mask:
+    from scipy.sparse.csgraph import connected_components
+
+    groups = connected_components(responsibilities.T @ responsibilities > _LINKED)[1]
+    return groups == np.bincount(groups).argmax()
+
+
+def _offsets(weights: Array, values: Array) -> Array:
+    """Return the shifts that minimise eq 54."""
+    shares = weights / weights.sum(axis=1, keepdims=True)  # eq 52
+    disagreement = shares * (values - np.sum(shares * values, axis=1, keepdims=True))
+    laplacian = np.diag(shares.sum(axis=0)) - shares.T @ shares
+    return np.linalg.lstsq(laplacian, -disagreement.sum(axis=0), rcond=1e-12)[0]

@@ -1,0 +1,35 @@
+"""Putting into words what the demonstrations left open."""
+
+import numpy as np
+
+from motorium.core.arrays import Array
+from motorium.core.errors import listing
+from motorium.imitation.potential import Potential
+
+_DOUBTFUL = 0.2  # a held-out error
+_FEW_DEMOS = 5
+_MINOR = 0.1  # a joint's part in a direction that is not worth naming
+
+
+def notes_on(potential: Potential, errors: Array) -> tuple[str, ...]:
+    """Return a sentence on each weakness of a potential, given each demonstration's error."""
+    notes = []
+    if len(errors) < _FEW_DEMOS:
+        notes.append(f"Little is known from {len(errors)} demonstrations, except along them.")
+    if dropped := np.isnan(errors).sum():
+        notes.append(f"Alignment discarded {dropped} of {len(errors)} demonstrations as outliers.")
+    if potential.held_out_error > _DOUBTFUL:
+        remedy = "Give more of them."
+        if potential.task is None:
+            remedy = "They may be too few, circle, or carry task motion; then give robot and frame."
+        notes.append(
+            f"The potential leaves {potential.held_out_error:.0%} of the demonstrations "
+            f"unexplained. {remedy}"
+        )
+    if len(unseen := potential.unseen_directions):
+        involved = np.array(potential.labels)[np.linalg.norm(unseen, axis=0) > _MINOR]
+        notes.append(
+            f"No free motion was demonstrated in {len(unseen)} of {potential.n_joints} directions, "
+            f"involving {listing(involved)}. The slope that way is not identified."
+        )
+    return tuple(notes)

@@ -1,0 +1,90 @@
+"""The sections of a report on a learned potential."""
+
+import numpy as np
+
+from motorium.core.arrays import Array
+from motorium.imitation.learn import Lesson
+from motorium.imitation.potential import Potential
+from motorium.report import charts
+from motorium.report.charts import Panel, Trace
+from motorium.report.document import Section, Table
+
+_GRID = 40  # points along each side of a slice
+_MOST_SLICES = 6
+_MARGIN = 0.15  # of a joint's demonstrated range, plus as many rad or m
+_ROWS = 3000
+
+
+def slices_section(lesson: Lesson) -> Section:
+    """Return slices of the potential, each along the joint that varies most and one other."""
+    potential, samples = lesson.potential, lesson.samples.thinned(_ROWS)
+    names, q = potential.labels, samples.q
+    lowest, margin = q[np.argmin(potential.value(q))], _MARGIN * (np.ptp(q, axis=0) + 1)
+    axes = np.linspace(q.min(axis=0) - margin, q.max(axis=0) + margin, _GRID).T
+    paths = np.insert(q, np.flatnonzero(np.diff(samples.demo)) + 1, np.nan, axis=0).T
+    first, *others = np.argsort(-np.ptp(q, axis=0))[: _MOST_SLICES + 1]
+    parts = []
+    for other in others:
+        grid = np.tile(lowest, (_GRID, _GRID, 1))
+        grid[:, :, first], grid[:, :, other] = np.meshgrid(axes[first], axes[other])
+        shown = charts.line("demonstrations", paths[first], paths[other], charts.ORANGE, 1.2)
+        traces = [*_slice(potential, grid, axes[first], axes[other]), shown]
+        parts.append(Panel(names[other], "", traces))
+    if not others:
+        curve = charts.line("potential", axes[0], potential.value(axes.T))
+        dots = charts.dots("demonstrations", q[:, 0], potential.value(q), charts.ORANGE)
+        parts.append(Panel("Potential", "", [curve, dots]))
+    text = (
+        "Each slice passes through the lowest demonstrated posture; darker is lower. The "
+        "demonstrations are projected onto it. Grey covers what lies far from all of them."
+    )
+    return Section("Slices", [text, charts.panels(parts, names[first], min(len(parts), 3))])
+
+
+def errors_section(lesson: Lesson) -> Section:
+    """Return each demonstration's error."""
+    aligned = lesson.potential.method == "alignment"
+    text = (
+        "Alignment holds nothing out. A dash marks a demonstration that it discarded."
+        if aligned
+        else "Each demonstration is scored by a fit that did not see it. 0 is perfect, and at 1 "
+        "the fit explains nothing."
+    )
+    columns = {
+        "Demonstration": [log.name for log in lesson.logs],
+        "Normalised squared error": lesson.errors,
+        "Mean distance to the minimum [rad]": lesson.distances,
+    }
+    return Section("Error" if aligned else "Held-out error", [text, Table.of(columns)])
+
+
+def unidentified_section(lesson: Lesson) -> Section:
+    """Return where the demonstrations went, and what they could not show."""
+    potential, q = lesson.potential, lesson.samples.q
+    some, unseen = lesson.samples.thinned(_ROWS // 10).q, potential.unseen_directions
+    text = (
+        "No demonstration can show the potential's constant, or its scale apart from the "
+        "demonstrator's speed. Beyond the ranges below, the potential fades to a plain bowl or "
+        "slope, and nothing supports it."
+    )
+    columns = {
+        "Joint": potential.labels,
+        "Lowest": q.min(axis=0),
+        "Highest": q.max(axis=0),
+        "Pull, RMS per s": np.sqrt(np.mean(potential.gradient(some) ** 2, axis=0)),
+        "Its s.d.": np.sqrt(np.mean(potential.gradient_sd(some) ** 2, axis=0)),
+        "Share in directions never taken": [f"{x:.0%}" for x in np.sum(unseen**2, axis=0)],
+    }
+    return Section("What is not identified", [text, Table.of(columns)])
+
+
+def _slice(potential: Potential, grid: Array, x: Array, y: Array) -> list[Trace]:
+    """Return the contours over a grid of postures, and a veil where it was not demonstrated."""
+    q = grid.reshape(-1, potential.n_joints)
+    values, known = (f(q).reshape(_GRID, _GRID) for f in (potential.value, potential.demonstrated))
+    common = {"x": x.tolist(), "y": y.tolist(), "showscale": False, "hoverinfo": "skip"}
+    contours = {"type": "contour", "name": "potential", "z": (values - values.min()).tolist()}
+    contours |= {"colorscale": [[0, charts.BLUE], [1, "#ffffff"]], "line": {"width": 0.3}}
+    veil = {"type": "heatmap", "name": "not demonstrated", "z": np.where(known, None, 1).tolist()}  # type: ignore[call-overload]
+    veil |= {"colorscale": [[0, charts.GREY], [1, charts.GREY]], "opacity": 0.5}
+    return [common | contours, common | veil]

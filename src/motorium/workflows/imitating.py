@@ -1,0 +1,97 @@
+"""From files of demonstrations to a saved potential."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from typing import Any
+
+import numpy as np
+
+from motorium.core.files import PathLike
+from motorium.core.progress import report_step
+from motorium.imitation.learn import Lesson, study
+from motorium.logs.checks import check_log
+from motorium.logs.log import Log, LogNote
+from motorium.logs.read import read_unchecked
+from motorium.logs.verdict import announce, is_about_effort
+from motorium.report import potential as sections
+from motorium.report.document import Section, show
+from motorium.robot.robot import Robot
+from motorium.workflows.outcome import Outcome, logs_section
+
+_COARSE_STEP = 0.02  # rad or m: no demonstrator moves this far in a millisecond
+_EVIDENCE = {
+    "direct": "The demonstrations descend a potential, which is fitted to their slopes.",
+    "held": "The potential is fitted to the postures that the demonstrations hold.",
+    "alignment": "The potential is integrated along each demonstration, and the pieces aligned.",
+}
+
+
+def imitate_files(
+    paths: Sequence[PathLike],
+    output: PathLike,
+    *,
+    robot: PathLike | None = None,
+    layout: PathLike | None = None,
+    **options: Any,
+) -> Outcome:
+    """Learn a potential from log files, with the options of `learn_potential`, and save it."""
+    loaded, logs = None if robot is None else Robot.load(robot), []
+    for path in paths:
+        report_step(f"Reading {path}")
+        logs.append(_read_demo(path, loaded, layout))
+    lesson = study(logs, robot=loaded, **options)
+    potential, noted = lesson.potential, list(map(LogNote.of, lesson.logs))
+    facts = {
+        "potential": str(output),
+        "joints": potential.joint_names,
+        "method": potential.method,
+        "task": potential.task,
+        "held_out_error": potential.held_out_error,
+        "error_per_demonstration": lesson.errors,
+        "distance_per_demonstration": lesson.distances,
+        "unseen_directions": potential.unseen_directions,
+        "notes": potential.notes,
+        "logs": list(map(asdict, noted)),
+    }
+
+    def details() -> list[Section]:
+        return [
+            sections.slices_section(lesson),
+            sections.errors_section(lesson),
+            sections.unidentified_section(lesson),
+            logs_section(noted),
+        ]
+
+    potential.save(output)
+    summary = [_headline(lesson), *potential.notes, f"The potential is saved as {output}."]
+    return Outcome(f"Potential from {len(lesson.logs)} demonstrations", summary, facts, details)
+
+
+def _read_demo(path: PathLike, robot: Robot | None, layout: PathLike | None) -> Log:
+    """Read like `read_log`, without the doubts that concern only dynamics.
+
+    A demonstration may have rows seconds apart, and then velocity only roughly matches its steps.
+    """
+    log = check_log(read_unchecked(path, robot, layout), robot)
+    findings = [found for found in log.findings if not is_about_effort(found)]
+    if np.abs(np.diff(log.q, axis=0)).max(initial=0.0) > _COARSE_STEP:
+        expected = "time-unit" if log.dq is None else "velocity-scale"
+        findings = [x for x in findings if (x.code, x.severity) != (expected, "stop")]
+    announce(log.name, findings)
+    return replace(log, findings=tuple(findings))
+
+
+def _headline(lesson: Lesson) -> str:
+    potential = lesson.potential
+    error = f"{potential.held_out_error:.2g}"
+    if lesson.distances is not None:
+        distance = show(np.mean(lesson.distances))
+        score = (
+            f"Held-out postures lie on average {distance} rad from the best that they could take"
+        )
+    elif potential.method == "alignment":
+        score = f"Its normalised squared error on the demonstrations that it kept is {error}"
+    else:
+        score = f"Its normalised squared error on held-out demonstrations is {error}"
+    task = f" The task is taken to set the frame's {potential.task}." if potential.task else ""
+    return f"{_EVIDENCE[potential.method]}{task} {score}."
