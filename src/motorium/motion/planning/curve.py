@@ -8,13 +8,13 @@ are straight, and the last two blocks are zero.
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from motorium.core.arrays import Array
 from motorium.learn.fields.compact import inlined, kernel
-from motorium.learn.fields.lanes import LANES
+from motorium.learn.fields.lanes import LANES, load, multiply_add, store
 
 POSITION, VELOCITY, MEAN, RISE = range(4)
 LOWEST, HIGHEST, SPEED, ACCELERATION = range(4)  # the rows of `Curve.peaks`
@@ -79,6 +79,19 @@ class Curve:
 
 
 @inlined
+def scaled(factor: Any, lanes: Any) -> Any:
+    """Return lanes times a number or other lanes."""
+    return multiply_add(factor, lanes, 0.0)
+
+
+@inlined
+def zero(array: Array, start: int, stop: int) -> None:
+    """Clear whole lanes of an array, between flat indices."""
+    for at in range(start, stop, LANES):
+        store(array, at, scaled(0.0, 0.0))
+
+
+@inlined
 def locate_share(share: float, steps: int) -> tuple[int, float]:
     """Return the last knot at or before a share of the duration, and the part of a step since."""
     at = min(max(share, 0.0), 1.0) * steps
@@ -123,15 +136,17 @@ def _fill(x: Array, v: Array, step: float, smooth: bool, knots: Array) -> None:
 @kernel
 def join(knots: Array, step: float, smooth: bool) -> None:
     """Work out the blocks that lead exactly from each knot to the next."""
+    width = knots.shape[2]
     for k in range(len(knots) - 1):
-        here, there = knots[k], knots[k + 1]
-        for j in range(knots.shape[2]):
-            slope = (there[POSITION, j] - here[POSITION, j]) / step
+        for at in range(4 * width * k, 4 * width * k + width, LANES):
+            moved = multiply_add(-1.0, load(knots, at), load(knots, at + 4 * width))
             if smooth:
-                here[MEAN, j] = (there[VELOCITY, j] - here[VELOCITY, j]) / step
-                here[RISE, j] = 3 * (here[VELOCITY, j] + there[VELOCITY, j] - 2 * slope) / step
+                first, last = load(knots, at + width), load(knots, at + 5 * width)
+                rise = multiply_add(-2 / step, moved, multiply_add(1.0, first, last))
+                store(knots, at + MEAN * width, scaled(1 / step, multiply_add(-1.0, first, last)))
+                store(knots, at + RISE * width, scaled(3 / step, rise))
             else:
-                here[VELOCITY, j] = slope
+                store(knots, at + width, scaled(1 / step, moved))
 
 
 @kernel

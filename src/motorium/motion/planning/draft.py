@@ -78,7 +78,7 @@ class Draft:
         return Curve(self.chain.knots.copy(), shape.n, shape.start, shape.duration, shape.smooth)
 
     def descend(self, deadline: Deadline, rough: bool = False) -> bool:
-        """Iterate to a local optimum, or if `rough` near one; return False if stuck in collision."""
+        """Iterate to a local optimum, or near one if `rough`; return False if stuck in contact."""
         pull, deepest, waited = self._pull, -math.inf, 0
         for count in range(_MOST_ITERATIONS):
             far, least, lost = self.observe(_DOUBT)
@@ -133,7 +133,7 @@ class Draft:
         longest = _LONGEST_AMONG_OBSTACLES if self.obstacles else _LONGEST
         if whole or not (self.obstacles or self._curved):
             longest = math.inf
-        scratch = self.probes.x, self._last, NO_RECORD
+        scratch = self._last, NO_RECORD
         arguments = self.chain, self._fences, self.probes.shares, *scratch
         return Move(*move_knots(*arguments, pull, longest, first, self.problem.rest and not whole))
 
@@ -162,7 +162,7 @@ class Draft:
         for_each_knot = 3 * _MOST_PAIRS * bool(problem.collider) + 4 * curve.n
         capacity = np.count_nonzero(self.timeline.weights) + for_each_knot * len(curve.knots)
         self.chain = new_chain(curve, problem.metric, int(capacity))
-        self._last = np.zeros((len(curve.knots), curve.n))
+        self._last = np.zeros(curve.knots.shape[::2])
 
     def _new_fences(self) -> Fences:
         bounds, shape = self.problem.bounds, self._shape
@@ -182,8 +182,8 @@ class Draft:
             else:
                 mixes, ranges = [*mixes, (0, 1, 0, 0)], [*ranges, (-speed, speed)]
                 variances.append(give * noise)
-        listed = np.empty((len(shape.knots), len(mixes), shape.n), bool)
-        return Fences(np.array(mixes, float), np.array(ranges), np.array(variances), listed)
+        listed = np.empty((len(mixes), shape.n, len(shape.knots)), bool), np.zeros(1, bool)
+        return Fences(np.array(mixes, float), np.array(ranges), np.array(variances), *listed)
 
     def _fill_external(self) -> None:
         probes, (_, _, _, first, last, *_) = self.probes, self.chain.state[0].item()

@@ -13,8 +13,8 @@ import numpy as np
 
 from motorium.core.arrays import Array, Indices
 from motorium.learn.fields.compact import inlined, kernel
-from motorium.learn.fields.lanes import LANES, load, multiply_add, store
-from motorium.motion.planning.curve import MEAN, POSITION, RISE, VELOCITY, Curve, Mix, mix
+from motorium.learn.fields.lanes import LANES, cut, load, multiply_add, store
+from motorium.motion.planning.curve import MEAN, RISE, VELOCITY, Curve, Mix, mix, scaled, zero
 from motorium.motion.tasks.layout import Records
 
 NONE = -1
@@ -109,8 +109,7 @@ def new_row(c: Chain, knot: int, low: float, high: float, variance: float) -> in
     row["low"], row["high"], row["value"] = low, high, 0.0
     row["variance"] = max(variance, state["floor"])
     c.heads[knot], state["count"] = i, i + 1
-    for at in range(0, size, LANES):
-        store(c.normals, i * size + at, multiply_add(0.0, 0.0, 0.0))
+    zero(c.normals, i * size, (i + 1) * size)
     return i
 
 
@@ -130,9 +129,9 @@ def set_normal(c: Chain, i: int, by: Mix, slope: Array, start: int) -> None:
 @inlined
 def product(a: Array, a_start: int, b: Array, b_start: int, count: int) -> float:
     """Return the inner product of `count` entries of two arrays, from flat indices."""
-    total = 0.0
+    total, first, second = 0.0, cut(a, a_start, (count,))[0], cut(b, b_start, (count,))[0]
     for j in range(count):
-        total += a.flat[a_start + j] * b.flat[b_start + j]
+        total += first[j] * second[j]
     return total
 
 
@@ -150,18 +149,16 @@ def sweep_forward(c: Chain, record: Array) -> None:
 
     If `record` (steps + 1, size, size) is not empty, it gets each knot's filtered covariance.
     """
-    state, width = c.state[0], c.noise.shape[1]
+    state, size, width = c.state[0], c.vector.size, c.noise.shape[1]
+    pull, drawn = state["pull"], width * (MEAN if state["keep"] else VELOCITY)
     state["used"] = 0
-    for j in range(c.covariance.size):
-        c.covariance.flat[j] = 0.0
-    for j in range(2 * width):
-        c.vector.flat[j] = 0.0
+    zero(c.covariance, 0, size * size)
+    zero(c.vector, 0, size)
     for k in range(state["first"], state["last"] + 1):
-        for block in range(MEAN if state["keep"] else VELOCITY, 4):
-            for j in range(width):
-                c.vector[block, j] = -state["pull"] * c.knots[k, block, j]
+        for at in range(drawn, size, LANES):
+            store(c.vector, at, scaled(-pull, load(c.knots, k * size + at)))
         for j in range(0 if state["keep"] else state["n"]):
-            c.covariance[width + j, width + j] = state["pull"] * c.noise[VELOCITY, j]
+            c.covariance[width + j, width + j] = pull * c.noise[VELOCITY, j]
         blocks, i = 2, c.heads[k]
         while i != NONE:
             row = c.rows[i]
@@ -172,8 +169,8 @@ def sweep_forward(c: Chain, record: Array) -> None:
             i = row["next"]
         if len(record):
             blocks = _widen(c) if blocks == 2 else blocks
-            for j in range(c.covariance.size):
-                record[k].flat[j] = c.covariance.flat[j]
+            for at in range(0, size * size, LANES):
+                store(record, k * size * size + at, load(c.covariance, at))
         _predict(c, blocks)
 
 
@@ -183,13 +180,14 @@ def sweep_backward(c: Chain) -> None:
     state, message, size = c.state[0], c.vector, c.vector.size
     heard, keep, width = state["used"], state["keep"], c.noise.shape[1]
     by = mix(0, 1.0, state["step"])
-    for j in range(size):
-        message.flat[j] = 0.0
+    pull, drawn = state["pull"], width * (MEAN if keep else VELOCITY)
+    zero(message, 0, size)
     for k in range(state["last"], state["first"] - 1, -1):
-        for j in range(width):
-            place, speed = message[POSITION, j], keep * message[VELOCITY, j]
-            message[VELOCITY, j] = by[VELOCITY] * place + speed
-            message[MEAN, j], message[RISE, j] = by[MEAN] * place + by[1] * speed, by[RISE] * place
+        for at in range(0, width, LANES):
+            place, speed = load(message, at), scaled(keep, load(message, width + at))
+            store(message, width + at, multiply_add(by[VELOCITY], place, speed))
+            store(message, 2 * width + at, multiply_add(by[MEAN], place, scaled(by[1], speed)))
+            store(message, 3 * width + at, scaled(by[RISE], place))
         while heard and c.rows[c.order[heard - 1]]["knot"] == k:
             heard -= 1
             i = c.order[heard]
@@ -202,12 +200,11 @@ def sweep_backward(c: Chain) -> None:
                     at,
                     multiply_add(force, load(c.normals, i * size + at), load(message, at)),
                 )
-        for block in range(MEAN if keep else VELOCITY, 4):
-            for j in range(width):
-                drawn = c.noise[block, j] * message[block, j] - c.knots[k, block, j]
-                c.trial[k, block, j] = state["pull"] * drawn
-    for j in range(2 * width if keep else width):
-        c.trial[state["first"]].flat[j] = 0.0
+        for at in range(drawn, size, LANES):
+            now = scaled(-1.0, load(c.knots, k * size + at))
+            change = multiply_add(load(c.noise, at), load(message, at), now)
+            store(c.trial, k * size + at, scaled(pull, change))
+    zero(c.trial, state["first"] * size, state["first"] * size + drawn)
     for k in range(state["first"], state["last"]):
         for at in range(k * size, k * size + width, LANES):
             place, speed = _carried(c.trial, at, width, by, 4)
@@ -221,8 +218,7 @@ def _widen(c: Chain) -> int:
     """Take the step's accelerations into the covariance, and return its number of blocks."""
     width, size = c.noise.shape[1], c.vector.size
     for i in range(size):
-        for at in range(2 * width if i < 2 * width else 0, size, LANES):
-            store(c.covariance, i * size + at, multiply_add(0.0, 0.0, 0.0))
+        zero(c.covariance, i * size + (2 * width if i < 2 * width else 0), (i + 1) * size)
     for i in range(2 * width, size):
         c.covariance[i, i] = c.state[0]["pull"] * c.noise.flat[i]
     return 4
@@ -233,17 +229,15 @@ def _condition(c: Chain, i: int, blocks: int) -> None:
     state, row, size, width = c.state[0], c.rows[i], c.vector.size, c.noise.shape[1]
     normal, gain, start, stop = c.normals[i], c.gains[i], row["start"], row["stop"]
     for at in range(0, blocks * width, LANES):
-        total = multiply_add(0.0, 0.0, 0.0)
+        total = scaled(0.0, 0.0)
         for j in range(start, stop):
             total = multiply_add(normal[j], load(c.covariance, j * size + at), total)
         store(gain, at, total)
-    spread, surprise = 0.0, row["aim"]
-    for j in range(start, stop):
-        spread += normal[j] * gain[j]
-        surprise -= normal[j] * c.vector.flat[j]
+    spread = product(normal, start, gain, start, stop - start)
+    surprise = row["aim"] - product(normal, start, c.vector, start, stop - start)
     spread = max(spread, 0.0) + row["variance"]
     for at in range(0, blocks * width, LANES):
-        lanes = multiply_add(-1 / spread, load(gain, at), 0.0)
+        lanes = scaled(-1 / spread, load(gain, at))
         store(c.vector, at, multiply_add(-surprise, lanes, load(c.vector, at)))
         for j in range(blocks * width):
             place = j * size + at
@@ -269,7 +263,7 @@ def _carried(array: Array, at: int, stride: int, by: Mix, blocks: int) -> tuple[
 def _carry(array: Array, at: int, stride: int, by: Mix, blocks: int, keep: float) -> None:
     place, speed = _carried(array, at, stride, by, blocks)
     store(array, at, place)
-    store(array, at + stride, multiply_add(keep, speed, 0.0))
+    store(array, at + stride, scaled(keep, speed))
 
 
 @inlined

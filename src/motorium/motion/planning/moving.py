@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 from motorium.core.arrays import Array
 from motorium.learn.fields.compact import kernel
-from motorium.motion.planning.curve import POSITION, VELOCITY, evaluate_at, join
+from motorium.learn.fields.lanes import LANES, load, minimum, multiply_add, store
+from motorium.motion.planning.curve import VELOCITY, join, locate_share, mix, mixed, scaled
 from motorium.motion.planning.messages import Chain
 from motorium.motion.planning.ranges import Fences, energy, settle
 
@@ -23,7 +24,6 @@ def move_knots(
     c: Chain,
     fences: Fences,
     shares: Array,
-    x: Array,
     last: Array,
     no_record: Array,
     pull: float,
@@ -33,30 +33,43 @@ def move_knots(
 ) -> tuple[float, float, float, float]:
     """Change the knots by at most `longest`, and return the fields of a `Move`.
 
-    `shares` are the moments of tasks, `x` (n,) is scratch, and `last` (steps + 1, n) holds the
+    `shares` are the moments of tasks, and `last` (steps + 1, width) holds the
     move before, unless this is the `first`.
     """
     state, knots, change = c.state[0], c.knots, c.change
     state["pull"] = pull
     settle(c, fences, no_record)
+    width, stride = knots.shape[2], c.vector.size
     size = task_size = along = before = 0.0
     for share in shares:
-        evaluate_at(change, state["step"], share, 0, x)
-        for j in range(len(x)):
-            task_size = max(task_size, abs(x[j]))
-    for k in range(len(knots)):
-        for j in range(len(x)):
-            size = max(size, abs(change[k, POSITION, j]))
+        knot, part = locate_share(share, len(knots) - 1)
+        for j in range(state["n"]):
+            task_size = max(task_size, abs(mixed(change[knot], mix(0, part, state["step"]), j)))
+    for column in range(0, width, LANES):
+        least = dot = square = scaled(0.0, 0.0)
+        for k in range(len(knots)):
+            moved, old = load(change, k * stride + column), load(last, k * width + column)
+            least = minimum(least, minimum(moved, scaled(-1.0, moved)))
+            dot, square = multiply_add(moved, old, dot), multiply_add(old, old, square)
+        store(c.vector, 0, least)
+        store(c.vector, width, dot)
+        store(c.vector, 2 * width, square)
+        for j in range(LANES):
+            size = max(size, -c.vector[0, j])
+            along, before = along + c.vector[1, j], before + c.vector[2, j]
     taken = min(1.0, longest / size) if size > 0.0 else 1.0
     for k in range(len(knots)):
-        for j in range(len(x)):
-            moved = taken * change[k, POSITION, j]
-            along, before = along + moved * last[k, j], before + last[k, j] ** 2
-            last[k, j] = moved
-            knots[k, POSITION, j] += moved
-            knots[k, VELOCITY, j] += taken * change[k, VELOCITY, j]
-    for j in range(len(x) if rest or not state["keep"] else 0):
+        for column in range(0, width, LANES):
+            store(last, k * width + column, scaled(taken, load(change, k * stride + column)))
+        for at in range(k * stride, k * stride + 2 * width, LANES):
+            store(knots, at, multiply_add(taken, load(change, at), load(knots, at)))
+    for j in range(width if rest or not state["keep"] else 0):
         knots[-1, VELOCITY, j] = 0.0
     join(knots, state["step"], state["keep"] > 0)
     gain = energy(c, change, change) / (pull * energy(c, knots, knots) + 1e-300)
-    return size, task_size, gain * (size > 1e-9), 0.0 if first else along / (before + 1e-300)
+    return (
+        size,
+        task_size,
+        gain * (size > 1e-9),
+        0.0 if first else taken * along / (before + 1e-300),
+    )

@@ -12,7 +12,8 @@ import numpy as np
 
 from motorium.core.arrays import Array, Mask
 from motorium.learn.fields.compact import inlined, kernel
-from motorium.motion.planning.curve import MEAN, RISE, VELOCITY, mixed
+from motorium.learn.fields.lanes import LANES, load, minimum, multiply_add, store
+from motorium.motion.planning.curve import MEAN, VELOCITY, Mix, mixed, scaled, zero
 from motorium.motion.planning.messages import (
     Chain,
     new_row,
@@ -33,17 +34,17 @@ class Fences(NamedTuple):
     mixes: Array  # (m, 4)
     bounds: Array  # (m, 2, n) the least and the most
     variances: Array  # (m,)
-    listed: Mask  # (steps + 1, m, n) which are rows already
+    listed: Mask  # (m, n, steps + 1) which are rows already
+    touched: Mask  # (1,) whether `listed` is up to date
 
 
 @kernel
 def settle(c: Chain, fences: Fences, no_record: Array) -> int:
     """Write the most likely `change` given all rows and fences; return the pairs of sweeps."""
     state = c.state[0]
-    for j in range(fences.listed.size):
-        fences.listed.flat[j] = False
-    for j in range(c.change.size):
-        c.change.flat[j] = c.trial.flat[j] = 0.0
+    fences.touched[0] = False
+    zero(c.change, 0, c.change.size)
+    zero(c.trial, 0, c.trial.size)
     _raise_fences(c, fences)
     for sweeps in range(1, _MOST_SWEEPS + 1):
         for i in range(state["count"]):
@@ -59,8 +60,9 @@ def settle(c: Chain, fences: Fences, no_record: Array) -> int:
                 if abs(_misjudged(row, row["trial"])) > 0.0:
                     c.order[doubts], doubts = i, doubts + 1
         share = _best_share(c, doubts) if doubts and sweeps > _BOLD_SWEEPS else 1.0
-        for j in range(c.change.size):
-            c.change.flat[j] += share * (c.trial.flat[j] - c.change.flat[j])
+        for at in range(0, c.change.size, LANES):
+            kept = scaled(1 - share, load(c.change, at))
+            store(c.change, at, multiply_add(share, load(c.trial, at), kept))
         if not doubts:
             break
         for i in range(state["count"]):
@@ -70,17 +72,18 @@ def settle(c: Chain, fences: Fences, no_record: Array) -> int:
     return sweeps
 
 
-@inlined
+@kernel
 def energy(c: Chain, a: Array, b: Array) -> float:
-    """Return the inner product of two sets of knots by the prior's precision."""
-    total, state = 0.0, c.state[0]
-    first, last = (MEAN, RISE) if state["keep"] else (VELOCITY, VELOCITY)
-    for block in range(first, last + 1):
+    """Return the inner product of two sets of knots by the prior's precision; uses `vector`."""
+    total, state, size = 0.0, c.state[0], c.vector.size
+    for at in range(0, size, LANES):
+        part = scaled(0.0, 0.0)
+        for k in range(len(a) - 1):
+            part = multiply_add(load(a, k * size + at), load(b, k * size + at), part)
+        store(c.vector, at, part)
+    for block in range(MEAN if state["keep"] else VELOCITY, 4 if state["keep"] else MEAN):
         for j in range(state["n"]):
-            part = 0.0
-            for k in range(len(a) - 1):
-                part += a[k, block, j] * b[k, block, j]
-            total += part / c.noise[block, j]
+            total += c.vector[block, j] / c.noise[block, j]
     return total
 
 
@@ -126,13 +129,36 @@ def _raise_fences(c: Chain, f: Fences) -> None:
     state = c.state[0]
     for m in range(len(f.mixes)):
         by = f.mixes[m, 0], f.mixes[m, 1], f.mixes[m, 2], f.mixes[m, 3]
-        for k in range(state["first"], state["last"] + 1):
-            for j in range(state["n"]):
+        _extremes(c, by)
+        for j in range(state["n"]):
+            if f.bounds[m, 0, j] <= c.vector[0, j] and -c.vector[1, j] <= f.bounds[m, 1, j]:
+                continue
+            for i in range(0 if f.touched[0] else f.listed.size):
+                f.listed.flat[i] = False
+            f.touched[0] = True
+            for k in range(state["first"], state["last"] + 1):
                 now = mixed(c.knots[k], by, j)
                 low, high = f.bounds[m, 0, j] - now, f.bounds[m, 1, j] - now
-                if low <= mixed(c.trial[k], by, j) <= high or f.listed[k, m, j]:
+                if low <= mixed(c.trial[k], by, j) <= high or f.listed[m, j, k]:
                     continue
                 if state["count"] < len(c.rows):
-                    i, f.listed[k, m, j] = new_row(c, k, low, high, f.variances[m]), True
+                    i, f.listed[m, j, k] = new_row(c, k, low, high, f.variances[m]), True
                     set_normal(c, i, by, _ONE, j)
                     c.rows[i]["aim"], c.rows[i]["value"] = math.nan, mixed(c.change[k], by, j)
+
+
+@inlined
+def _extremes(c: Chain, by: Mix) -> None:
+    """Write the least of a mix after `trial`, and of its negative, to the blocks of `vector`."""
+    size, width = c.vector.size, c.noise.shape[1]
+    for column in range(0, width, LANES):
+        least = negated = multiply_add(0.0, 0.0, math.inf)
+        for k in range(len(c.knots)):
+            value = scaled(0.0, 0.0)
+            for block in range(4):
+                at = k * size + block * width + column
+                moved = multiply_add(1.0, load(c.knots, at), load(c.trial, at))
+                value = multiply_add(by[block], moved, value)
+            least, negated = minimum(least, value), minimum(negated, scaled(-1.0, value))
+        store(c.vector, column, least)
+        store(c.vector, width + column, negated)

@@ -172,7 +172,7 @@ class Search:
         return outcome
 
     def _stuck(self, draft: Draft, paced: Paced) -> Outcome:
-        """Return a draft that cannot leave a collision. Which one is seldom asked, so that waits."""
+        """Return a draft that cannot leave a collision, which is only named when asked for."""
 
         def describe() -> str:
             flaws = self.judged(draft, paced).flaws

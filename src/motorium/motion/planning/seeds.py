@@ -52,10 +52,10 @@ class Seeds:
     def __iter__(self) -> Iterator[Curve | None]:
         """Yield a curve for each try, or None if the try found none."""
         problem, still = self._problem, self._still
-        if problem.collider is None:
-            yield still
         # With goals at the end alone and nothing in the way, one piece is already the best.
         at_end = all(timed.first == END for timed in problem.tasks)
+        if problem.collider is None:
+            yield still
         draft = Draft(problem, problem.still(still.duration, 1) if at_end else still)
         draft.obstacles = False
         draft.descend(self._deadline, rough=True)

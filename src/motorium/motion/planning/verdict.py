@@ -1,7 +1,7 @@
 """Judging a finished curve. Only this decides whether a plan has converged."""
 
 from collections.abc import Callable
-from enum import Enum, auto
+from enum import IntEnum, auto
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,7 +18,7 @@ PARTS = 4  # a required interval is judged at so many moments in each step
 _ROUNDING = 1e-9
 
 
-class Kind(Enum):
+class Kind(IntEnum):
     TASK = auto()
     POSITION = auto()
     RATE = auto()  # velocity or acceleration
