@@ -8,11 +8,6 @@ They take turns, and every answer is checked here. The environment variables MOT
 MOTORIUM_PEERS (a list like PATH) stand in for the arguments.
 """
 
-import argparse
-import json
-import os
-import subprocess
-import sys
 import tempfile
 import xml.etree.ElementTree as ET
 from contextlib import ExitStack
@@ -23,7 +18,8 @@ from scipy.spatial.transform import Rotation
 
 import motorium as mt
 from benchmarks import ik_solvers
-from benchmarks.ik_solvers import DT, METRES, RADIANS, SOLVERS
+from benchmarks.ik_solvers import DT, METRES, RADIANS
+from benchmarks.peers import command_line, find_solvers
 from benchmarks.timing import race
 from motorium.learn.basis import Basis
 
@@ -37,38 +33,6 @@ ARMS = {
 _LIMBS = [f"{side}_{end}_link" for side in ("left", "right") for end in ("ankle_roll", "wrist_yaw")]
 G1 = ("g1_description/urdf/g1_29dof_rev_1_0.urdf", [*_LIMBS, "torso_link"], 29)
 N_STEPS, N_ROUNDS, N_POSES, POSES_PER_TURN = 300, 15, 1000, 50
-
-
-class Remote:
-    """A solver of `ik_solvers` in a process of its own."""
-
-    def __init__(self, name, python, stack):
-        command = [python, ik_solvers.__file__, name]
-        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-        alone = os.environ | {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
-        self.process = stack.enter_context(subprocess.Popen(command, text=True, env=alone, **pipes))
-
-    def ask(self, **request):
-        print(json.dumps(request, default=np.ndarray.tolist), file=self.process.stdin, flush=True)
-        for line in self.process.stdout:
-            if line.startswith("answer "):
-                return json.loads(line.removeprefix("answer "))
-        raise RuntimeError(f"{self.process.args} stopped")
-
-
-def find_solvers(pythons, stack):
-    found = {"motorium": Remote("motorium", sys.executable, stack)}
-    for name in list(SOLVERS)[1:]:
-        for python in (*pythons, sys.executable):
-            if (
-                subprocess.run([python, "-c", f"import {name}"], capture_output=True).returncode
-                == 0
-            ):
-                found[name] = Remote(name, python, stack)
-                break
-        else:
-            print(f"{name} is not installed, and is left out.")
-    return found
 
 
 def prepare(file, frames, n_joints, robots, folder, floating=False):
@@ -176,14 +140,10 @@ def show(title, name, seconds, remark):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    robots, peers = os.environ.get("MOTORIUM_ROBOTS"), os.environ.get("MOTORIUM_PEERS", "")
-    parser.add_argument("--robots", type=Path, default=robots, required=robots is None)
-    parser.add_argument("--python", nargs="*", default=[x for x in peers.split(os.pathsep) if x])
-    arguments = parser.parse_args()
+    arguments = command_line(__doc__).parse_args()
     with ExitStack() as stack:
         places = arguments.robots, Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        solvers = find_solvers(arguments.python, stack)
+        solvers = find_solvers(ik_solvers, arguments.python, stack)
         arms = {name: prepare(*arm, *places) for name, arm in ARMS.items()}
         for name, subject in (("Panda", arms["Panda"]), ("G1", prepare(*G1, *places, True))):
             time_steps(f"{name} step", solvers, *subject, share=0.2 if name == "Panda" else 0.05)

@@ -1,7 +1,7 @@
 """Running peers that need interpreters of their own, so that all take turns in one run.
 
-A *script* is a module with `SOLVERS`, by the name of each one's package, ours first. Run with one of
-those names, it answers each line of JSON with a line that starts with "answer ".
+A *script* is a module with `SOLVERS`, by the name of each one's package, ours first. Run with one
+of those names, it answers each line of JSON with a line that starts with "answer ".
 """
 
 import argparse

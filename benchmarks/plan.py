@@ -1,4 +1,4 @@
-"""Planning beside Crocoddyl and KOMO, on MotionBenchMaker, when replanning, and at ten times the size.
+"""Planning beside Crocoddyl and KOMO, on MotionBenchMaker, when replanning, and at scale.
 
     python -m benchmarks.plan --robots DIR [--python PYTHON ...] [--every N] [--recheck]
 
@@ -117,9 +117,8 @@ def motion_bench_maker(kind, problems, yardstick, recheck):
         f"95th percentile {1e3 * slow:.2f} ms, at most {1e3 * max(seconds):.0f} ms"
     )
     if reach:
-        print(
-            f"  {median / np.median(reach):.2f} and {slow / np.median(reach):.2f} of Crocoddyl's reach"
-        )
+        unit = np.median(reach)
+        print(f"  {median / unit:.2f} and {slow / unit:.2f} of Crocoddyl's reach")
     if recheck:
         print(f"  {sum(is_free(*pair) for pair in solved)} free by coal at 0.001 rad", flush=True)
 
@@ -147,7 +146,7 @@ def replanning(problems, what):
             lost += not result.converged
     fresh, again = np.transpose(pairs)
     print(
-        f"Replanning, {what}: {1e3 * np.median(again):.2f} ms against {1e3 * np.median(fresh):.2f}, "
+        f"Replan, {what}: {1e3 * np.median(again):.2f} ms against {1e3 * np.median(fresh):.2f}, "
         f"median ratio {np.median(fresh / again):.1f}x; {lost} of {len(pairs)} failed"
     )
 

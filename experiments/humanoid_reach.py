@@ -41,11 +41,11 @@ def setting(seed):
     return np.array([0.65, -0.15, 0.75]) + shifts[1], mt.Scene([beam])
 
 
-def stance(q0, sigma):
-    """Return the tasks that keep the feet in place and the centre of mass between them."""
+def stance(q0):
+    """Return the tasks that keep the feet in place, and the centre of mass over the same point."""
     feet = [mt.Pose(foot, ROBOT.pose(q0, foot), sigma=1e-3) for foot in FEET]
-    middle = np.mean([foot.target[:3, 3] for foot in feet], axis=0)
-    return [*feet, mt.CenterOfMass(middle, sigma, axes="x y", required=True)]
+    centre = mt.linearize(ROBOT, mt.CenterOfMass(np.zeros(3)), q0)[0]
+    return [*feet, mt.CenterOfMass(centre, SIGMA, axes="x y", required=True)]
 
 
 def control_error(path, line, balance):
@@ -58,7 +58,7 @@ def control_error(path, line, balance):
 def run(seed):
     """Return the plan after each number of sweeps, their errors, and the default plan."""
     q0, (target, scene) = standing(), setting(seed)
-    hand, still = mt.Position("right_hand", target, SIGMA), stance(q0, SIGMA)
+    hand, still = mt.Position("right_hand", target, SIGMA), stance(q0)
     line = np.linspace(ROBOT.pose(q0, "right_hand")[:3, 3], target, STEPS + 1)
     options = {"duration": DURATION, "steps": STEPS, "prior": "velocity", "metric": METRIC}
     paths = [
@@ -66,7 +66,7 @@ def run(seed):
         for k in SWEEPS.values()
     ]
     goal = mt.Position("right_hand", target, sigma=1e-3).at_end()
-    default = mt.plan(ROBOT, q0, [goal, *stance(q0, 0.01)], scene=scene, time_limit=30.0)
+    default = mt.plan(ROBOT, q0, [goal, *still], scene=scene, time_limit=30.0)
     return paths, [control_error(path, line, still[-1]) for path in paths], default
 
 

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 from motorium.core.arrays import Array
 from motorium.learn.fields.compact import kernel
-from motorium.learn.fields.lanes import LANES, load, minimum, multiply_add, store
+from motorium.learn.fields.lanes import LANES, load, multiply_add, store
 from motorium.motion.planning.curve import VELOCITY, join, locate_share, mix, mixed, scaled
 from motorium.motion.planning.messages import Chain
-from motorium.motion.planning.ranges import Fences, energy, settle
+from motorium.motion.planning.ranges import Fences, energy, farthest, settle
 
 
 class Move(NamedTuple):
@@ -38,24 +38,21 @@ def move_knots(
     """
     state, knots, change = c.state[0], c.knots, c.change
     state["pull"] = pull
-    settle(c, fences, no_record)
+    settle(c, fences, no_record, longest)
     width, stride = knots.shape[2], c.vector.size
-    size = task_size = along = before = 0.0
+    size, task_size, along, before = farthest(c, change), 0.0, 0.0, 0.0
     for share in shares:
         knot, part = locate_share(share, len(knots) - 1)
         for j in range(state["n"]):
             task_size = max(task_size, abs(mixed(change[knot], mix(0, part, state["step"]), j)))
     for column in range(0, width, LANES):
-        least = dot = square = scaled(0.0, 0.0)
+        dot = square = scaled(0.0, 0.0)
         for k in range(len(knots)):
             moved, old = load(change, k * stride + column), load(last, k * width + column)
-            least = minimum(least, minimum(moved, scaled(-1.0, moved)))
             dot, square = multiply_add(moved, old, dot), multiply_add(old, old, square)
-        store(c.vector, 0, least)
         store(c.vector, width, dot)
         store(c.vector, 2 * width, square)
         for j in range(LANES):
-            size = max(size, -c.vector[0, j])
             along, before = along + c.vector[1, j], before + c.vector[2, j]
     taken = min(1.0, longest / size) if size > 0.0 else 1.0
     for k in range(len(knots)):

@@ -39,8 +39,11 @@ class Fences(NamedTuple):
 
 
 @kernel
-def settle(c: Chain, fences: Fences, no_record: Array) -> int:
-    """Write the most likely `change` given all rows and fences; return the pairs of sweeps."""
+def settle(c: Chain, fences: Fences, no_record: Array, longest: float) -> None:
+    """Write the most likely `change` given all rows and fences.
+
+    A change of more than `longest` is going to be cut short, so it is only worked out roughly.
+    """
     state = c.state[0]
     fences.touched[0] = False
     zero(c.change, 0, c.change.size)
@@ -51,7 +54,9 @@ def settle(c: Chain, fences: Fences, no_record: Array) -> int:
             c.rows[i]["aim"] = _aim(c.rows[i], c.rows[i]["value"])
         sweep_forward(c, no_record)
         sweep_backward(c)
-        _raise_fences(c, fences)
+        rough = farthest(c, c.trial) > longest
+        if not rough:
+            _raise_fences(c, fences)
         doubts = 0
         for i in range(state["count"]):
             row = c.rows[i]
@@ -63,13 +68,27 @@ def settle(c: Chain, fences: Fences, no_record: Array) -> int:
         for at in range(0, c.change.size, LANES):
             kept = scaled(1 - share, load(c.change, at))
             store(c.change, at, multiply_add(share, load(c.trial, at), kept))
-        if not doubts:
+        if not doubts or (rough and sweeps >= _BOLD_SWEEPS):
             break
         for i in range(state["count"]):
             row = c.rows[i]
             if row["low"] < row["high"] or sweeps >= _BOLD_SWEEPS:
                 row["value"] += share * (row["trial"] - row["value"])
-    return sweeps
+
+
+@kernel
+def farthest(c: Chain, change: Array) -> float:
+    """Return the most that a change moves any coordinate; uses `vector`."""
+    most = 0.0
+    for column in range(0, c.noise.shape[1], LANES):
+        least = scaled(0.0, 0.0)
+        for k in range(len(change)):
+            moved = load(change, k * c.vector.size + column)
+            least = minimum(least, minimum(moved, scaled(-1.0, moved)))
+        store(c.vector, 0, least)
+        for j in range(LANES):
+            most = max(most, -c.vector[0, j])
+    return most
 
 
 @kernel

@@ -39,6 +39,10 @@ class Outcome(NamedTuple):
         return not (self.flaws or self.cause)
 
     @property
+    def kinds(self) -> set[Kind]:
+        return {flaw.kind for flaw in self.flaws}
+
+    @property
     def reason(self) -> str:
         return "; ".join(filter(None, (self.cause, *(flaw.describe() for flaw in self.flaws))))
 
@@ -137,10 +141,10 @@ class Search:
             if outcome.converged:
                 return outcome
             failures.append(outcome)
-            hasty = not self.separable and {flaw.kind for flaw in outcome.flaws} == {Kind.RATE}
+            hasty = not self.separable and outcome.kinds == {Kind.RATE}
             if (hasty and duration is None) or sum(bool(x.cause) for x in failures) > 1:
                 break
-        worst = min(failures, key=lambda x: (not x.cause, len(x.flaws)))
+        worst = min(failures, key=lambda x: (not x.cause, len(x.kinds)))
         if self._deadline.passed:
             late = f"the time limit of {self.problem.time_limit:g} s ran out"
             return worst._replace(cause="; ".join(filter(None, (worst.cause, late))))
@@ -148,28 +152,28 @@ class Search:
 
     def _polish(self, draft: Draft, finish: Callable[[Curve], Paced] | None = None) -> Outcome:
         """Descend, judge and mend, until nothing is wrong or nothing more can be done."""
-        hurried: list[Flaw] = []
+        failures = []
         for rounds in range(_ROUNDS):
             moving, curve = draft.descend(self._deadline), draft.curve
             if not moving:
-                return self._stuck(draft, Paced.evenly(curve, curve.duration))
-            outcome = self.judged(
-                draft, finish(curve) if finish else Paced.evenly(curve, curve.duration)
-            )
-            paced, kinds = outcome.paced, {flaw.kind for flaw in outcome.flaws}
-            conflict = rounds > 1 and Kind.TASK in kinds and kinds & _TOO_QUICK
-            if not kinds or conflict or (finish and Kind.RATE in kinds) or self._deadline.passed:
+                failures.append(self._stuck(draft, Paced.evenly(curve, curve.duration)))
                 break
-            hurried = hurried or [flaw for flaw in outcome.flaws if flaw.kind in _TOO_QUICK]
+            paced = finish(curve) if finish else Paced.evenly(curve, curve.duration)
+            if (outcome := self.judged(draft, paced)).converged:
+                return outcome
+            failures.append(outcome)
+            kinds = outcome.kinds
+            conflict = rounds > 1 and Kind.TASK in kinds and kinds & _TOO_QUICK
+            if conflict or (finish and Kind.RATE in kinds) or self._deadline.passed:
+                break
             draft.mend(
                 [
                     x._replace(where=paced.on_path(x.where)) if x.kind is Kind.COLLISION else x
                     for x in outcome.flaws
                 ]
             )
-        if outcome.flaws and not kinds & _TOO_QUICK:  # The limits held, and something else gave.
-            return outcome._replace(flaws=outcome.flaws + [_unless(x) for x in hurried])
-        return outcome
+        # Leaning on one flaw in vain only makes others, which would hide the cause.
+        return min(failures, key=lambda failure: len(failure.kinds))
 
     def _stuck(self, draft: Draft, paced: Paced) -> Outcome:
         """Return a draft that cannot leave a collision, which is only named when asked for."""
@@ -187,9 +191,9 @@ class Search:
 
     def _hurried(self, failed: Outcome, duration: float) -> Outcome:
         """Where limits on pace were in the way, run the path at its quickest and then slow it."""
-        if not any(flaw.kind in _TOO_QUICK for flaw in failed.flaws):
+        if not failed.kinds & _TOO_QUICK:
             return failed
-        quickest = self._polish_path(Draft(self.problem, failed.draft.curve, paced=True), 1.0)
+        quickest = self._polish_path(Draft(self.problem, failed.paced.curve, paced=True), 1.0)
         if quickest.flaws:
             return failed
         least = quickest.paced.curve.duration
@@ -270,7 +274,3 @@ class Search:
             draft.descend(self._deadline, rough=True)
             duration = max(duration * slowing(problem, draft.curve), braking, SHORTEST)
         return duration
-
-
-def _unless(flaw: Flaw) -> Flaw:
-    return flaw._replace(describe=lambda: f"to do better, {flaw.describe()}")
