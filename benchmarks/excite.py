@@ -2,11 +2,13 @@
 
 Each motion is weighed as `fit` weighs a log, with its prior, windows and evidence. The figure is
 the posterior variance of torque over the free workspace, as a ratio for each joint, averaged over
-the joints. `--fit` records the motions on a simulated arm instead, and fits the logs.
+the joints. `--fit` records the motions on a simulated arm instead and fits the logs. It adds the
+ratio of squared errors on fresh logs at full rates.
 """
 
 import argparse
 import time
+from functools import partial
 
 import numpy as np
 
@@ -20,7 +22,7 @@ from motorium.motion.planning.problem import bounds_for
 
 DT = 0.002
 BOX = (-1.5, -1.5, -0.05), (1.5, 1.5, 2.0)
-RIVALS = 5  # random motions of each kind, for each seed
+RIVALS = 3  # random motions of each kind, for each seed
 
 
 def robots():
@@ -72,10 +74,28 @@ def posterior(robot, trajectory, duration):
     return equation._replace(belief=equation.belief._replace(covariance=covariance))
 
 
-def fitted(robot, trajectory, duration):
-    """Return the equation fitted to a simulated log of the trajectory."""
-    log = mt.record(mt.Plant(robot, dt=DT), trajectory, duration)
-    return mt.fit_dynamics([log], robot=robot).equation
+def recorded(robot, trajectory, duration):
+    return mt.record(mt.Plant(robot, dt=DT), trajectory, duration)
+
+
+def fresh_logs(motion):
+    """Return short logs at full rates, about postures all over the workspace."""
+    centres = 0.7 * workspace_states(motion, motion.limits, 8).q + 0.3 * motion(0.0).q
+    waves = (
+        mt.Sinusoids.random(motion.robot, seed=99 + k, centre=x) for k, x in enumerate(centres)
+    )
+    return [recorded(motion.robot, trajectory, 5.0) for trajectory in waves]
+
+
+def scores(motion, tests, logs, trajectory):
+    """Return each joint's variance in each test, and its squared error if there are logs."""
+    robot, duration = motion.robot, motion.duration
+    if not logs:
+        equation = posterior(robot, trajectory, duration)
+        return np.array([variance(equation, states) for states in tests])
+    model = mt.fit_dynamics([recorded(robot, trajectory, duration)], robot=robot)
+    errors = np.mean([(model.predict(log).mean - log.tau) ** 2 for log in logs], axis=(0, 1))
+    return np.array([*(variance(model.equation, states) for states in tests), errors])
 
 
 def main():
@@ -83,11 +103,9 @@ def main():
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--fit", action="store_true")
     arguments = parser.parse_args()
-    learn, rivals = (fitted, 1) if arguments.fit else (posterior, RIVALS)
-    print(
-        "Variance after excite over the median of sinusoids: at the motion's rates / at full rates"
-    )
-    print(f"{'robot':10} seed  time [s]  0.05-0.7 Hz  period 10 s  period 30 s")
+    print("Median of excite over sinusoids: variance at the motion's rates / at full rates", end="")
+    print(" / squared error" * arguments.fit)
+    print("robot      seed  time [s]  sinusoids of 0.05-0.7 Hz, of period 10 s, of period 30 s")
     for robot, start in robots():
         for seed in range(arguments.seeds):
             began = time.process_time()
@@ -95,18 +113,12 @@ def main():
             line = f"{robot.name:10} {seed:4} {time.process_time() - began:9.1f}"
             full = bounds_for(robot, np.array(start), smooth=True, timed=True)
             tests = [workspace_states(motion, limits) for limits in (motion.limits, full)]
-
-            def score(trajectory, robot=robot, tests=tests, duration=motion.duration):
-                equation = learn(robot, trajectory, duration)
-                return np.array([variance(equation, states) for states in tests])
-
-            ours = score(motion)
+            score = partial(scores, motion, tests, fresh_logs(motion) if arguments.fit else [])
+            ours, seeds = score(motion), range(RIVALS * seed, RIVALS * (seed + 1))
             for period in (None, 10.0, 30.0):
-                theirs = [
-                    score(sinusoids(motion, rivals * seed + k, period)) for k in range(rivals)
-                ]
+                theirs = [score(sinusoids(motion, k, period)) for k in seeds]
                 ratios = np.median(np.mean(ours / theirs, axis=2), axis=0)
-                line += "  {:.2f} / {:.2f}".format(*ratios)
+                line += "   " + " / ".join(f"{ratio:.2f}" for ratio in ratios)
             print(line, flush=True)
 
 

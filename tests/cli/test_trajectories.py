@@ -140,6 +140,7 @@ def test_an_older_file_is_kept_and_called_so(run, csv):
         ("plan", f'{ARM}[[task]]\ntype = "posture"\ntarget = {GOAL}', "nothing has to be reached"),
         ("plan", MOVE.replace(f"start = {START}", ""), "start: give the position"),
         ("plan", ARM + "goal = [1, 2]", "goal: "),
+        ("plan", MOVE + "[[task]]", "task 1 type: Field required"),
         ("plan", MOVE + "rate = 1e9", "rate: "),
         ("plan", MOVE + "speed = 50", "speed: "),
         ("plan", MOVE + "duration = -1", "duration: "),

@@ -64,7 +64,7 @@ def posture_section(
     for title, axes in _VIEWS.items():
         traces = [
             charts.line("obstacle", x, y, charts.ORANGE, 1) | {"fill": "toself", "opacity": 0.6}
-            for x, y in (_outline(points[:, axes]).T for points in solids)
+            for x, y in (_outline(points[:, axes]).T for points in solids if _shows(points, axes))
         ]
         for name, points in skeletons.items():
             x, y = points[:, axes].T
@@ -84,7 +84,8 @@ def posture_section(
     layout["height"], layout["legend"]["y"] = _VIEW_HEIGHT, 1.1
     for key in ("", "2", "3"):
         layout[f"yaxis{key}"]["scaleanchor"] = f"x{key}"
-    return Section("Posture", [figure])
+    moving = scene is not None and any(len(shape.path) for shape in scene.obstacles.values())
+    return Section("Posture", [figure, *["Obstacles are drawn where they start."] * moving])
 
 
 def _skeleton(robot: Robot, q: Array) -> Array:
@@ -122,6 +123,11 @@ def _extremes(shape: shapes.Shape) -> Array:
     outward = ring * np.cos(up).reshape(-1, 1) + np.outer(np.sin(up), (0, 0, 1))
     solid = shape.record
     return np.sign(outward) * solid["core"] + solid["ring"] * ring + solid["rounding"] * outward
+
+
+def _shows(points: Array, axes: list[int]) -> bool:
+    """Return false for a wall or a floor that faces the viewer, and would cover the drawing."""
+    return len(points) != len(_FLOOR) or float(np.ptp(np.delete(points, axes, axis=1))) > 1e-9
 
 
 def _outline(points: Array) -> Array:

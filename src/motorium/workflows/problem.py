@@ -189,6 +189,8 @@ def _validate(text: str) -> Problem:
             hint = "; a key of the whole problem goes above the first [table]"
             misplaced = words[-1] in Problem.model_fields
             raise MotoriumError(f"{where}: there is no such key{hint * misplaced}") from None
+        if flaw["type"] == "union_tag_not_found":
+            raise MotoriumError(f"{where} type: Field required") from None
         raise MotoriumError(f"{where}: {flaw['msg'].removeprefix('Value error, ')}") from None
 
 

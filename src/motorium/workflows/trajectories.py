@@ -46,7 +46,8 @@ def sampled(motion: Plan | Excitation, rate: float, torques: Torques | None) -> 
         raise MotoriumError(f"rate: {rate:g} Hz gives {count} rows; the most is {MAX_ROWS}")
     robot, time = motion.robot, np.arange(count) / rate
     q, dq, ddq = motion(time)
-    tau = torques and torques.at(np.array([q, dq, ddq]), np.diff(time, prepend=-np.inf))
+    elapsed = np.diff(time, prepend=-np.inf)
+    tau = None if torques is None else torques.at(np.array([q, dq, ddq]), elapsed)
     gaps = None if motion.scene is None else np.asarray(motion.scene.clearance(robot, q, time))
     clearance = gaps if gaps is not None and np.isfinite(gaps).all() else None
     return Samples(robot, motion.limits, time, q, dq, ddq, tau, clearance)
@@ -78,7 +79,7 @@ def written(samples: Samples, rate: float, output: PathLike) -> str:
     text = f"It is written to {output}, in {len(samples.time)} rows at {rate:g} Hz."
     if samples.clearance is None:
         return text
-    return f"{text} Its least clearance is {show(samples.clearance.min())} m."
+    return f"{text} No link comes nearer to anything than {show(samples.clearance.min())} m."
 
 
 def not_written(output: PathLike) -> str:

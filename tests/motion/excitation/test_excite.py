@@ -115,6 +115,13 @@ def test_a_fit_is_twice_as_certain_as_after_sinusoids():
         assert np.mean(ours / variance(*waves)) < 0.5
 
 
+def test_a_first_link_may_stand_close_to_its_table(arm):
+    floor = sphere_extent(arm, START[None])[0][2] - 0.005
+    motion = mt.excite(arm, START, workspace=[(-2, -2, floor), (2, 2, 2)], duration=16)
+    q = densely(motion).q
+    assert np.ptp(q, axis=0).min() > 0.3 and sphere_extent(arm, q)[0][2] > floor
+
+
 def test_a_seed_repeats(arm):
     a, b, c = (mt.excite(arm, START, workspace=BOX, duration=6, seed=k)(2.0).q for k in (1, 1, 2))
     assert (a == b).all() and (a != c).any()

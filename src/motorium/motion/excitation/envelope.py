@@ -132,25 +132,33 @@ def _widened(collider: Collider, start: Array, margin: float) -> Collider:
     """Return the collider for which coming within the margin is a collision.
 
     Some links are built closer to each other than that, so between links it is at most half the
-    least gap at the start.
+    least gap at the start. A first link that is built that close to its table need only stay clear.
     """
-    between_links = margin
+    world, names = collider.world, collider.model.names
+    is_first = world.bodies["parent"][world.links["row"]] == 0
+    between_links, excused = margin, np.zeros(world.watched.shape[1], bool)
     for link, other, distance, _ in collider.contacts(start, 2 * margin):
         if distance <= 0:
             raise MotoriumError(f"at the start, {link} overlaps {other} by {-distance:.3g} m")
-        if other in collider.model.names:
+        if other in names:
             between_links = min(between_links, distance / 2)
+        elif distance <= margin and is_first[names.index(link)]:
+            excused[names.index(link)] = True
         elif distance <= margin:
             raise MotoriumError(
                 f"at the start, {link} is {distance:.3g} m from {other}, within the margin of "
                 f"{margin:g} m; start further from it, or give a smaller margin"
             )
-    obstacles, pairs = collider.world.obstacles.copy(), collider.world.link_pairs.copy()
-    obstacles["rounding"] += margin
-    obstacles["bounds"] += margin
+    grown, pairs = world.obstacles.copy(), world.link_pairs.copy()
+    grown["rounding"] += margin
+    grown["bounds"] += margin
     pairs["allowance"] -= between_links
     widened = copy.copy(collider)
-    widened.world = collider.world._replace(obstacles=obstacles, link_pairs=pairs)
+    widened.world = world._replace(
+        obstacles=np.concatenate([grown, world.obstacles]),
+        watched=np.vstack([world.watched & ~excused, world.watched & excused]),
+        link_pairs=pairs,
+    )
     return widened
 
 
