@@ -56,18 +56,26 @@ def real_pouring() -> None:
 
 
 def fitting_speed() -> None:
-    """The whole direct fit races alignment's own stages, without packing its result for IK."""
+    """The whole direct fit races alignment's own stages, and those with its packing for IK."""
     rows = []
     for name, system in ("Parabola", systems.PARABOLA), ("Sinusoid", systems.SINUSOID):
         usual, large = (demonstrate(system, n, 100, 0).logs() for n in (100, 1000))
         contenders = {
             "direct": lambda logs=usual: mt.learn_potential(logs),
             "alignment": single_threaded(lambda logs=usual: align(samples_of(logs), "narrow")),
+            "packed": lambda logs=usual: mt.learn_potential(logs, method="alignment"),
             "large": lambda logs=large: mt.learn_potential(logs),
         }
-        direct, aligned, tenfold = race(contenders, rounds=5).values()
-        rows.append((name, direct, aligned, aligned / direct, tenfold / direct))
-    header = ("100 x 100", "Direct [s]", "Alignment [s]", "Ratio", "Growth at 10x the samples")
+        direct, aligned, packed, tenfold = race(contenders, rounds=5).values()
+        rows.append((name, direct, aligned, aligned / direct, packed / direct, tenfold / direct))
+    header = (
+        "100 x 100",
+        "Direct [s]",
+        "Alignment [s]",
+        "Ratio",
+        "With packing",
+        "Growth at 10x the samples",
+    )
     print_table("Time to fit", header, rows)
 
 
@@ -81,10 +89,10 @@ def stepping_speed() -> None:
 
     def steps(potential: "mt.Potential | None"):
         ik = mt.IK(robot, [mt.Pose("tool0", robot.pose(q + 0.001, "tool0"))], potential=potential)
-        return lambda: [ik.step(q, 0.01) for _ in range(1000)]
+        return lambda: [ik.step(q, 0.01) for _ in range(100)]
 
-    times = race({name: steps(potential) for name, potential in potentials.items()}, rounds=31)
-    rows = [(name, 1000 * time, time / times["none"]) for name, time in times.items()]
+    times = race({name: steps(potential) for name, potential in potentials.items()}, rounds=301)
+    rows = [(name, 1e4 * time, time / times["none"]) for name, time in times.items()]
     print_table("One IK step", ("Potential", "Time [us]", "Ratio"), rows)
 
 

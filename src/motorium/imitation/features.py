@@ -1,7 +1,8 @@
 """The families of functions that a potential is a sum of. Each is linear in its weights."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, Self
 
 import numpy as np
@@ -32,23 +33,25 @@ class Quadratic:
 
     def slopes(self, q: Array, heading: Array) -> Array:
         """Return each term's slope (n_rows, size) along the heading."""
-        z, (i, j, scale) = (q - self.origin) / self.radius, self._pairs()
+        z, (i, j, scale) = (q - self.origin) / self.radius, _pairs(len(self.origin))
         return np.hstack([heading, (z[:, i] * heading[:, j] + z[:, j] * heading[:, i]) * scale / 2])
 
     def prior_root(self, coupled: bool = True) -> Array:
         """Return the map from standard normal values to weights, with or without cross terms."""
-        i, j, _ = self._pairs()
+        i, j, _ = _pairs(len(self.origin))
         return np.eye(self.size)[:, np.r_[np.ones(len(self.origin), bool), coupled | (i == j)]]
 
     def convex(self, weights: Array) -> Array:
         """Return the nearest weights that push the robot outwards in no direction."""
         values, vectors = np.linalg.eigh(self._hessian(weights))
+        if values[0] >= 0:
+            return weights
         hessian = (vectors * np.maximum(values, 0.0)) @ vectors.T
         return self.weights_of(weights[: len(self.origin)], hessian)
 
     def weights_of(self, linear: Array, hessian: Array) -> Array:
         """Return the weights for a gradient at the origin and a Hessian."""
-        i, j, scale = self._pairs()
+        i, j, scale = _pairs(len(self.origin))
         return np.r_[linear, hessian[i, j] * scale * self.radius]
 
     def terms(self, weights: Array) -> dict[str, Any]:
@@ -57,15 +60,10 @@ class Quadratic:
         return {"origin": self.origin, "linear": linear, "quadratic": self._hessian(weights)}
 
     def _hessian(self, weights: Array) -> Array:
-        n, (i, j, scale) = len(self.origin), self._pairs()
+        n, (i, j, scale) = len(self.origin), _pairs(len(self.origin))
         hessian = np.empty((n, n))
         hessian[i, j] = hessian[j, i] = weights[n:] / (scale * self.radius)
         return hessian
-
-    def _pairs(self) -> tuple[Indices, Indices, Array]:
-        """Return the joints of each product, and a scale with which no direction is favoured."""
-        i, j = np.nonzero(np.tri(len(self.origin)).T)
-        return i, j, np.where(i == j, 1.0, np.sqrt(2))
 
 
 @dataclass(frozen=True)
@@ -93,11 +91,11 @@ class Bumps:
         slopes *= self.sharpness
         return slopes
 
-    def gradient(self, q: Array, weights: Array) -> Array:
-        """Return the gradient (n_rows, n) of the weighted sum."""
+    def gradient_at(self, q: Array) -> Callable[[Array], Array]:
+        """Return the function from weights to the gradient (n_rows, n) of their sum."""
         z, centres = self._scaled(q), self._scaled(self.centres)
-        terms = _heights(z, centres, self.sharpness) * (weights * self.sharpness)
-        return (terms @ centres - z * terms.sum(axis=1, keepdims=True)) / self.width
+        terms = _heights(z, centres, self.sharpness) * self.sharpness
+        return lambda w: (terms @ (centres * w[:, None]) - z * (terms @ w)[:, None]) / self.width
 
     def prior_root(self) -> Array:
         """Return the map from standard normal values to a Gaussian process with unit slopes."""
@@ -133,9 +131,10 @@ class Profiles:
         """Return each Gaussian's slope (n_rows, size) along the heading."""
         return (self._derivatives(q) * heading[:, :, None]).reshape(len(q), -1)
 
-    def gradient(self, q: Array, weights: Array) -> Array:
-        """Return the gradient (n_rows, n) of the weighted sum."""
-        return np.einsum("ijk,jk->ij", self._derivatives(q), weights.reshape(self.centres.shape))
+    def gradient_at(self, q: Array) -> Callable[[Array], Array]:
+        """Return the function from weights to the gradient (n_rows, n) of their sum."""
+        derivatives = self._derivatives(q)
+        return lambda w: np.einsum("ijk,jk->ij", derivatives, w.reshape(self.centres.shape))
 
     def prior_root(self) -> Array:
         """Return the map from standard normal values to Gaussian processes with unit slopes."""
@@ -179,6 +178,13 @@ def farthest_points(q: Array, most: int) -> tuple[Indices, Array]:
         if len(rows) == most or gaps[-1] <= 1e-12 * lengths.max():
             return np.array(rows), np.sqrt(gaps)
         rows.append(int(nearest.argmax()))
+
+
+@cache
+def _pairs(n: int) -> tuple[Indices, Indices, Array]:
+    """Return the joints of each product, and a scale with which no direction is favoured."""
+    i, j = np.nonzero(np.tri(n).T)
+    return i, j, np.where(i == j, 1.0, np.sqrt(2))
 
 
 def _heights(z: Array, centres: Array, sharpness: Array | float = 1.0) -> Array:

@@ -13,7 +13,8 @@ from motorium.core.arrays import Array
 from motorium.imitation.features import Features, blocks
 from motorium.imitation.samples import Samples
 
-_RIDGES = 10.0 ** -np.arange(-1, 16)  # of the largest diagonal entry of the normal matrix
+_RIDGES = 10.0 ** -np.arange(16)  # of the largest diagonal entry of the normal matrix
+_SETTLED = 1e-7  # a change of loss so small that the ridge no longer matters
 _PATIENCE = 2  # smaller ridges that are tried after the best
 
 
@@ -92,6 +93,8 @@ class Regression:
             if weights is None or (weights := admit(weights)) is None:
                 break
             losses = self._losses(weights, targets)
+            if abs(losses.sum() - least.sum()) < _SETTLED * least.sum() and best.any():
+                break
             if losses.sum() < least.sum():
                 best, least, worse = weights, losses, 0
             # Loss can rise before it falls, so only a clear rise counts.

@@ -14,7 +14,7 @@ import numpy as np
 
 from motorium.core.arrays import Array, Indices, Mask
 from motorium.core.errors import MotoriumError
-from motorium.logs.grid import stretches, usual_step
+from motorium.logs.grid import stretches
 from motorium.logs.log import Log
 from motorium.logs.smoothing import derivatives
 
@@ -108,16 +108,15 @@ def samples_of(logs: Sequence[Log]) -> Samples:
     Velocity is the logged one, unless the steps between positions are much less noisy or contradict
     it. A step is taken to start at its sample, as in a controller. Rough steps are smoothed.
     """
-    steps = _joined([replace(log, dq=None) for log in logs])
+    steps, logged = _joined(logs)
     smooth = _noise(steps) <= _ROUGH * steps.typical_speed
     if all(log.dq is not None for log in logs):
-        logged = _joined(logs)
         gap = np.linalg.norm(logged.velocity - steps.velocity) / (np.linalg.norm(steps.speed) or 1)
         if _noise(logged) <= 2 * _noise(steps) and not (smooth and gap > _CONTRADICTS):
             return logged
     if smooth:
         return steps
-    return _joined([replace(log, dq=derivatives(replace(log, dq=None))[0]) for log in logs])
+    return _joined([replace(log, dq=derivatives(replace(log, dq=None))[0]) for log in logs])[1]
 
 
 def postures_of(logs: Sequence[Log]) -> Samples:
@@ -127,32 +126,37 @@ def postures_of(logs: Sequence[Log]) -> Samples:
     return Samples(q, np.zeros_like(q), np.ones(len(q)), demo)
 
 
-def _joined(logs: Sequence[Log]) -> Samples:
+def _joined(logs: Sequence[Log]) -> tuple[Samples, Samples]:
+    """Return the samples with velocity from steps, and then with the logged one where it exists."""
     parts = []
     for index, log in enumerate(logs):
-        step = usual_step(log)
-        pieces = [log[start:stop] for start, stop in pairwise(stretches(log)) if stop > start + 1]
-        if not pieces:
+        if log.time is None:
+            raise MotoriumError(f"{log.name} has no time; give its stamps or its rate")
+        bounds = [(a, b) for a, b in pairwise(stretches(log)) if log.time[b - 1] > log.time[a]]
+        if not bounds:
             raise MotoriumError(f"no two rows of {log.name} follow one another; it shows no motion")
-        parts += [_windows(piece, step, index) for piece in pieces]
-    return Samples(*map(np.concatenate, zip(*parts, strict=True)))
+        parts += [_windows(log, start, stop, index) for start, stop in bounds]
+    q, steps, logged, duration, demo = map(np.concatenate, zip(*parts, strict=True))
+    return Samples(q, steps, duration, demo), Samples(q, logged, duration, demo)
 
 
-def _windows(log: Log, step: float, index: int) -> tuple[Array, Array, Array, Indices]:
-    """Return the fields of `Samples` for one unbroken stretch."""
+def _windows(log: Log, start: int, stop: int, index: int) -> tuple[Array, ...]:
+    """Return one unbroken stretch's postures, both velocities, durations and index."""
     assert log.time is not None
-    length = max(min(round(_WINDOW / step), len(log) // _FEWEST_WINDOWS), 1)
-    edges = np.arange(0, len(log), length)
+    step = (log.time[stop - 1] - log.time[start]) / (stop - 1 - start)
+    length = max(min(round(_WINDOW / step), (stop - start) // _FEWEST_WINDOWS), 1)
+    edges = np.arange(start, stop, length)
 
     def mean(signal: Array) -> Array:
-        return signal[: edges[-1]].reshape(len(edges) - 1, length, -1).mean(axis=1)
+        return signal[start : edges[-1]].reshape(len(edges) - 1, length, -1).mean(axis=1)
 
     # Stamps that repeat or come in bursts say nothing of the time between their rows.
     duration = np.diff(log.time[edges])
     if duration.min() < 0.1 * length * step:
         duration = np.full(len(duration), length * step)
-    velocity = np.diff(log.q[edges], axis=0) / duration[:, None] if log.dq is None else mean(log.dq)
-    return mean(log.q), velocity, duration, np.full(len(duration), index)
+    steps = np.diff(log.q[edges], axis=0) / duration[:, None]
+    logged = steps if log.dq is None else mean(log.dq)
+    return mean(log.q), steps, logged, duration, np.full(len(duration), index)
 
 
 def _noise(samples: Samples) -> float:

@@ -65,10 +65,10 @@ def tame_term(regression: Regression, samples: Samples, kept: int) -> Term:
     """Return the best of the weights whose pull stays moderate between and beyond the data."""
     features, n_fits = regression.features, samples.n_folds + 1
     assert not isinstance(features, Quadratic)
-    probes, strongest = _probes(samples.q), _STRONGEST * samples.speed.max()
+    gradient, strongest = features.gradient_at(_probes(samples.q)), _STRONGEST * samples.speed.max()
 
     def if_tame(weights: Array) -> Array | None:
-        pull = features.gradient(probes, regression.root @ weights[-1])
+        pull = gradient(regression.root @ weights[-1])
         return weights if np.linalg.norm(pull, axis=1).max() <= strongest else None
 
     return regression.best(range(kept * n_fits, (kept + 1) * n_fits), if_tame)
