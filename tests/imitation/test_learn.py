@@ -57,6 +57,11 @@ def test_alignment_brings_the_pieces_to_the_true_potential():
     assert "discarded" in potential.notes[0]
 
 
+def test_identical_demonstrations_align_without_shifts():
+    stages = align(samples_of([LOGS[0]] * 3), "narrow")
+    np.testing.assert_allclose(stages.aligned, stages.local, atol=1e-9)
+
+
 @pytest.mark.parametrize("with_velocity", [True, False])
 @pytest.mark.parametrize("n_rows", [10, 100])
 def test_a_policy_that_circles_is_refused(with_velocity, n_rows):

@@ -82,7 +82,7 @@ def _nearest(q: Array, demos: list[Samples], integrals: list[Array]) -> tuple[Ar
             nearest = to_each.argmin(axis=1)
             squares[k, rows] = to_each[np.arange(len(nearest)), nearest]
             values[k, rows] = integral[nearest]
-    return squares.T, values.T
+    return (squares - squares.min(axis=0)).T, values.T  # the least is rounding: its own path
 
 
 def _kernel_variance(squares: Array, samples: Samples, width: str) -> float:
