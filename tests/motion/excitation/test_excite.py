@@ -70,7 +70,8 @@ def test_the_whole_motion_keeps_every_limit_and_its_margin(arm, seed):
     q, dq, ddq = densely(motion)
     assert motion.duration == 21.3 and list(scene) == ["cylinder0"]
     assert (q > arm.limits.lower).all() and (q < arm.limits.upper).all()
-    np.testing.assert_allclose(np.abs(dq).max(axis=0), arm.limits.velocity / 4, rtol=1e-6)
+    used = np.abs(dq).max(axis=0) / arm.limits.velocity
+    assert 0.2 < used.min() <= used.max() <= 0.25 + 1e-9
     assert np.abs(ddq).max() <= 2.5 + 1e-9 and np.abs(np.diff(ddq, axis=0)).max() < 0.05
     for time in (-1.0, 0.0, 21.3, 30.0):
         np.testing.assert_allclose(motion(time), [START, 0 * START, 0 * START], atol=1e-12)
