@@ -80,14 +80,16 @@ def test_ik_moves_as_the_demonstrator_would():
     potential = bowl(0.5)
     expected = -projector(ARM.jacobian(START, "tool0")[:3]) @ potential.gradient(START)
     assert_allclose(stepped(ARM, START, potential), expected, atol=2e-3)
+    backwards = ARM.select(ARM.joint_names[::-1])
+    assert_allclose(stepped(backwards, START, potential), expected[::-1], atol=2e-3)
 
 
 def test_a_robot_with_other_joints_is_refused():
     foreign = replace(bowl(0.5), joint_names=tuple("abcdefg"))
     with pytest.raises(mt.MotoriumError, match="depends on a, b"):
-        foreign.packed_for(ARM.joint_names)
+        stepped(ARM, START, foreign)
     with pytest.raises(mt.MotoriumError, match="2 unnamed joints"):
-        replace(learned("direct"), joint_names=None).packed_for(ARM.joint_names)
+        stepped(ARM, START, replace(learned("direct"), joint_names=None))
     assert_array_equal(replace(foreign, joint_names=None).packed_for("1234567"), foreign.packed)
 
 

@@ -120,10 +120,9 @@ def as_potential(robot: Robot, potential: Any) -> Array:
         return np.empty(0)
     if not hasattr(potential, "packed"):
         raise MotoriumError(f"potential is {potential!r}; make one with learn_potential")
-    names = getattr(potential, "joint_names", None)
-    if names and set(names) == set(robot.joint_names) and tuple(names) != robot.joint_names:
-        raise MotoriumError("the potential orders the joints differently; use robot.select")
-    return basis.checked("the potential", potential.packed, len(robot.joint_names))
+    names = robot.joint_names
+    packed = potential.packed_for(names) if hasattr(potential, "packed_for") else potential.packed
+    return basis.checked("the potential", packed, len(names))
 
 
 def _joints(stack: Stack, has_potential: bool) -> Records:
