@@ -17,6 +17,7 @@ def add_walls(scene: Scene, workspace: ArrayLike) -> None:
     for side, axis in np.ndindex(2, 3):
         pose, inward = np.eye(4), 1 - 2 * side
         pose[:3, :3] = np.roll(np.eye(3), axis + 1, axis=0) * (1, inward, inward)
+        pose[:3, 3] = corners.mean(axis=0)
         pose[axis, 3] = corners[side, axis]
         name = f"the workspace's {('lower', 'upper')[side]} {'xyz'[axis]} wall"
         scene.add(HalfSpace(pose, name=name))
