@@ -2,13 +2,15 @@
 
 Run `python -m benchmarks.control [--steps N]`. The controller drives a simulated arm along a path
 that never repeats. In each cycle it and the peer get the same signals, and are timed one after the
-other. The second table replays the last ten seconds with no simulator between the steps.
+other. The second table replays the last ten seconds with no simulator between the steps, and the
+third does so with banks of one and of six contexts.
 """
 
 import argparse
 import gc
 import time
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import pinocchio
@@ -22,6 +24,7 @@ from motorium.core.arrays import Array
 
 DT = 0.001
 BLOCK = 10_000
+N_CONTEXTS = 6
 
 Step = Callable[..., Array]
 
@@ -35,6 +38,15 @@ def peer(kp: Array, kd: Array) -> Step:
         return rnea(model, data, q_des, dq_des, ddq_des) + kp * (q_des - q) + kd * (dq_des - dq)
 
     return step
+
+
+def fit_bank(robot: mt.Robot, n_contexts: int) -> mt.Bank:
+    """Return a bank of loads that are half a kilogram apart; the first is none."""
+    plant, logs = mt.Plant(robot, dt=4 * DT), {}
+    for k in range(n_contexts):
+        plant.attach("tool0", 0.5 * k)
+        logs[str(k)] = mt.record(plant, mt.Sinusoids.random(robot, seed=k), 60.0 / n_contexts)
+    return mt.fit_contexts(logs, robot=robot)
 
 
 def time_loop(plant: mt.Plant, ours: Step, theirs: Step, n_steps: int) -> tuple[Array, list]:
@@ -66,14 +78,20 @@ def main() -> None:
     plant = mt.Plant(robot, dt=DT)
     logs = [mt.record(plant, mt.Sinusoids.random(robot, seed=seed), 30.0) for seed in range(2)]
     fitted, pd = mt.fit_dynamics(logs, robot=robot), gains(plant, 10.0)
-    theirs, in_loop, replayed = peer(**pd), [], []
+    bank, six = (fit_bank(robot, count) for count in (1, N_CONTEXTS))
+    weighing, theirs = {"payload_frame": "tool0"}, peer(**pd)
+    in_loop, replayed = [], []
     gc.disable()
-    for name, model, learn in (
-        ("fitted", fitted, False),
-        ("fitted, learning", fitted, True),
-        ("URDF, learning", robot, True),
+    controller = partial(Controller, dt=DT, **pd, robot_adds="nothing")
+    for name, model, options in (
+        ("fitted", fitted, {}),
+        ("fitted, learning", fitted, {"learn": True}),
+        ("URDF, learning", robot, {"learn": True}),
+        ("six contexts, learning", six, {"learn": True}),
+        ("payload, learning", fitted, weighing | {"learn": True}),
+        ("both, learning", six, weighing | {"learn": True}),
     ):
-        ours = Controller(model, dt=DT, **pd, robot_adds="nothing", learn=learn).step
+        ours = controller(model, **options).step
         ((wall, processor), (peer_wall, _)), inputs = time_loop(plant, ours, theirs, n_steps)
         typical, tail = np.percentile(wall, [50, 99.9])
         ratios = typical / np.median(peer_wall), wall.mean() / peer_wall.mean()
@@ -95,6 +113,10 @@ def main() -> None:
     )
     print_table(f"{n_steps} steps in closed loop [us]", ("model", *header), in_loop)
     print_table("Back to back [us]", ("model", "mean", "peer", "ratio"), replayed)
+    models = {"no bank": fitted, "one context": bank, "six contexts": six}
+    means = race({name: _replay(controller(x).step, inputs) for name, x in models.items()})
+    rows = [(name, 1e6 * x / len(inputs), means["six contexts"] / x) for name, x in means.items()]
+    print_table("Banks, back to back [us]", ("model", "mean", "six against it"), rows)
 
 
 def _replay(step: Step, inputs: list) -> Callable[[], None]:

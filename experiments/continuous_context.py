@@ -5,7 +5,8 @@
 As in the chapter, the arm has three joints and each load lies along the last link, so that three
 variables matter: the mass, its first moment along the link, and the inertia about the joint's axis.
 Our link lies along x, where the chapter's lies along y. The variables are those of the load alone,
-which vary exactly as those of link and load together do.
+which vary exactly as those of link and load together do. The load is first estimated while a servo
+moves the arm, and then by a controller that compensates for it.
 """
 
 import numpy as np
@@ -15,7 +16,9 @@ from plotly.subplots import make_subplots
 import motorium as mt
 from benchmarks.payload_data import picks, trace
 from experiments import common
+from experiments.closed_loop import Run, gains
 from experiments.common import CYCLE, DT
+from experiments.switching_control import FREQUENCY, Observed, drive
 from motorium.context.continuous.augmented import Augmented
 from motorium.context.continuous.filter import METHODS, PayloadFilter
 from motorium.context.continuous.references import amplification, fit_augmented, suggest_loads
@@ -61,11 +64,34 @@ def estimate(robot: mt.Robot, model: Augmented, seed: int) -> dict[str, np.ndarr
     times, loads = changes(seed)
     plant, path = mt.Plant(robot, dt=DT, seed=seed), common.papers_path(robot, seed)
     log = mt.record(plant, path, DURATION, events=picks(times, loads))
-    held = np.searchsorted(times, log.time - DT / 2) - 1
-    found = {"true": np.array([load.parameters for load in loads])[held]}
+    found = {"true": _held(times, loads, log)}
     for method in METHODS:
         found[method] = trace(PayloadFilter(model, dt=DT, method=method), log).parameters
-    return {name: values[:, list(VARIABLES.values())] for name, values in found.items()}
+    return _variables(found)
+
+
+def control(
+    robot: mt.Robot, model: Augmented | mt.Dynamics, seed: int
+) -> tuple[Run, dict[str, np.ndarray]]:
+    """Return the run under a controller, and the variables as `estimate` does if it weighs."""
+    times, loads = changes(seed)
+    plant = mt.Plant(robot, dt=DT, seed=seed)
+    controller = Observed(model, dt=DT, **gains(plant, FREQUENCY), robot_adds="nothing")
+    run = drive(plant, controller, common.papers_path(robot, seed), picks(times, loads), DURATION)
+    if controller.load is None:
+        return run, {}
+    estimates = np.array([status.load.parameters for status in controller.history])
+    # A step knows the readings up to its start, which are the log's previous row.
+    return run, _variables({"true": _held(times, loads, run.log)[:-1], "ours": estimates[1:]})
+
+
+def _held(times: np.ndarray, loads: list[mt.RigidBody], log: mt.Log) -> np.ndarray:
+    held = np.searchsorted(times, log.time - DT / 2) - 1
+    return np.array([load.parameters for load in loads])[held]
+
+
+def _variables(parameters: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    return {name: values[:, list(VARIABLES.values())] for name, values in parameters.items()}
 
 
 def errors(run: dict[str, np.ndarray], method: str, after: float) -> list[float]:
@@ -92,17 +118,30 @@ def snapshot(run: dict[str, np.ndarray]) -> go.Figure:
 
 
 def main() -> None:
-    robot, runs, factors = mt.Robot.bundled("arm3"), [], []
+    robot, runs, factors, controlled = mt.Robot.bundled("arm3"), [], [], []
     for seed in common.seeds(__doc__):
         model, factor = learn(robot, seed)
         runs.append(estimate(robot, model, seed))
         factors.append(factor)
+        controlled.append([control(robot, given, seed) for given in (model, model.model)])
     rows = [
         [f"{method}{label}", *np.transpose([errors(run, method, after) for run in runs])]
         for after, label in ((0.0, ""), (1.0, ", from 1 s after a change"))
         for method in METHODS
     ]
     common.print_table("Fig. 13: nMSE, estimates not used for control", ["", *VARIABLES], rows)
+    weighing, unloaded = zip(*controlled, strict=True)
+    rows = [
+        [label, *np.transpose([errors(found, "ours", after) for _, found in weighing])]
+        for after, label in ((0.0, "all steps"), (1.0, "from 1 s after a change"))
+    ]
+    common.print_table("nMSE, estimates used for control", ["", *VARIABLES], rows)
+    rows = [
+        [label, *np.transpose([(run.feedback_share, run.tracking_error) for run, _ in results])]
+        for label, results in (("augmented model", weighing), ("unloaded model", unloaded))
+    ]
+    title = f"Control under changing loads, at {FREQUENCY:g} rad/s"
+    common.print_table(title, ["", "feedback share", "tracking error [rad]"], rows)
     print(f"Amplification by the reference loads: {common.summary(factors)}")
     common.write_figure("continuous_context", snapshot(runs[0]))
 

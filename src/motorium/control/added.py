@@ -18,7 +18,7 @@ from motorium.dynamics.equation import Equation, Terms
 from motorium.dynamics.waves import POTENTIAL
 from motorium.learn.linear import dot
 from motorium.robot.inertia import N_PARAMETERS
-from motorium.robot.packed import Bodies
+from motorium.robot.packed import WORK_WIDTH, Bodies
 from motorium.robot.rigid_body import inverse_dynamics
 
 ROBOT_ADDS = ("nothing", "gravity", "gravity+friction")
@@ -32,6 +32,7 @@ class Added(NamedTuple):
     weights: Array  # (n_weights,) those weights
     bodies: Bodies  # with the same inertial parameters
     zeros: Array  # (n,)
+    work: Array  # for the robot's kernels
 
 
 def new_added(e: Equation, robot_adds: str) -> Added:
@@ -46,7 +47,8 @@ def new_added(e: Equation, robot_adds: str) -> Added:
         # With no robot, these terms of the drives cannot be told from the bodies' weight.
         mask[: 2 * len(e.waves)] = np.repeat(e.waves[:, 0] == POTENTIAL, 2)
         of_drives[:, : drives.ROTOR] = 1.0
-    added = Added(robot_adds != "nothing", mask, 0 * mask, e.bodies.copy(), np.zeros(n))
+    work = np.zeros((len(e.bodies), WORK_WIDTH))
+    added = Added(robot_adds != "nothing", mask, 0 * mask, e.bodies.copy(), np.zeros(n), work)
     adopt(added, e.belief.mean)
     return added
 
@@ -66,7 +68,7 @@ def estimate(a: Added, e: Equation, t: Terms, out: Array) -> None:
     """After `evaluate`, write to `out` (n,) the torque that the robot adds in that state."""
     n, first_drive = t.body_features.shape
     if len(a.bodies) > 1:
-        inverse_dynamics(a.bodies, t.inputs[:n], a.zeros, a.zeros, t.work, out)
+        inverse_dynamics(a.bodies, t.inputs[:n], a.zeros, a.zeros, a.work, out)
     else:
         for joint in range(n):
             out[joint] = dot(t.body_features[joint], a.weights)

@@ -73,6 +73,14 @@ def listen(a: Alarm, e: Equation, t: Terms, track: Track, error: Array) -> bool:
 
 
 @inlined
+def copy_alarm(source: Alarm, target: Alarm) -> None:
+    """Make `target` as if it had heard what `source` has."""
+    for k in range(source.band.size):
+        target.band.flat[k] = source.band.flat[k]
+    target.state[0], target.state[1] = source.state[0], source.state[1]
+
+
+@inlined
 def _fill_band(e: Equation, t: Terms, joint: int, velocity: float, out: Array) -> None:
     """Write the range of errors that a stuck joint explains, and the variance beyond it."""
     friction, sliding = t.friction[joint], _sliding_friction(e, t, joint)

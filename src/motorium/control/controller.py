@@ -9,17 +9,23 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from motorium.context.continuous.load import Load
+from motorium.context.discrete import tracking
+from motorium.context.discrete.online import Recognised
+from motorium.context.discrete.tracking import Recognition
 from motorium.control.added import Added, adopt, estimate, new_added
+from motorium.control.carrying import Carrying, support
 from motorium.control.fade import Fade, new_fade, update_share
 from motorium.control.inputs import examine, sane, stack
 from motorium.control.limits import Bounds, new_bounds, restrain
-from motorium.control.monitor import Monitor, Status, Watch, explain
+from motorium.control.monitor import Model, Monitor, Status
+from motorium.control.watch import Watch, explain, in_force
 from motorium.core.arrays import Array, Indices, Mask, as_each, as_finite, as_floats
 from motorium.core.errors import MotoriumError
 from motorium.core.jit import inlined, kernel
 from motorium.core.pinned import Pinned, unpin
 from motorium.dynamics import observer
-from motorium.dynamics.equation import Terms, advance, correct, evaluate, new_terms
+from motorium.dynamics.equation import Equation, Terms, advance, correct, evaluate, new_terms
 from motorium.dynamics.model import Dynamics
 from motorium.logs.causal import TAU, shortest_turn
 from motorium.robot.robot import Robot
@@ -34,6 +40,7 @@ class Law(NamedTuple):
     watch: Watch
     added: Added
     adopts: bool  # whether measured torque teaches what the robot adds
+    mixing: bool
     fade: Fade
     bounds: Bounds
     kp: Array
@@ -58,6 +65,9 @@ class Controller:
         kp, kd: gains [N m/rad, N m s/rad], one for each joint or one for all.
         robot_adds: what the robot adds to each command by itself: "nothing", "gravity" or
             "gravity+friction". That part is left out of the command.
+        payload_frame: where to weigh a load, which is compensated as far as it is certain.
+        mixing: whether a bank's contexts act by their probabilities, or the likeliest alone. With
+            a `payload_frame` only the one that the load is weighed against acts.
         learn: whether to go on learning, which never changes the model that was given.
         effort_limit: the largest torque [N m or N]; see `control.limits` for the default.
         rate_limit: the fastest change of the command [N m/s]; by default the effort limit in 0.1 s.
@@ -65,18 +75,21 @@ class Controller:
 
     def __init__(
         self,
-        model: Dynamics | Robot | None,
+        model: Model | Robot | None,
         *,
         dt: float,
         kp: ArrayLike,
         kd: ArrayLike,
         robot_adds: str,
+        payload_frame: str | None = None,
+        mixing: bool = True,
         learn: bool = False,
         effort_limit: ArrayLike | None = None,
         rate_limit: ArrayLike | None = None,
     ) -> None:
-        self._monitor = Monitor(_blank(kp, kd) if model is None else model, dt=dt, learn=learn)
-        own, watch = self.model, self._monitor.watch
+        model = _blank(kp, kd) if model is None else model
+        self._monitor = Monitor(model, dt=dt, payload_frame=payload_frame, learn=learn)
+        own, watch = self._monitor.dynamics, self._monitor.watch
         self._n = n = own.n_joints
         kp, kd = _gains("kp", kp, n), _gains("kd", kd, n)
         self._law = Pinned(
@@ -84,6 +97,7 @@ class Controller:
                 watch,
                 new_added(own.equation, robot_adds),
                 watch.learns and not own.fitted,
+                bool(mixing) and watch.carrying is None,
                 new_fade(own),
                 new_bounds(own, self._monitor.dt, kp, effort_limit, rate_limit),
                 kp,
@@ -130,8 +144,8 @@ class Controller:
         self._law.value.source[0] = 0
 
     @property
-    def model(self) -> Dynamics:
-        """The controller's own copy of the model, with all that it has learned."""
+    def model(self) -> Any:
+        """Its own model, with all that it has learned; see `Monitor.model`."""
         return self._monitor.model
 
     @property
@@ -143,6 +157,16 @@ class Controller:
     def contact(self) -> bool:
         """The alarm alone, which is quicker to read. Reacting to it is up to the caller."""
         return bool(self._monitor.watch.alarm.state[1])
+
+    @property
+    def context(self) -> Recognised | None:
+        """Which context of a bank holds."""
+        return self._monitor.context
+
+    @property
+    def load(self) -> Load | None:
+        """What is held at the payload's frame."""
+        return self._monitor.load
 
     @property
     def feedforward(self) -> Array:
@@ -211,7 +235,8 @@ def _step(block: Any, rows: Array, out: Array) -> bool:
     law = unpin(block)
     _observe(law, rows)
     started = law.source[0] > 0
-    _feed_forward(law, rows, law.watch.track.signals.dt if started else math.inf)
+    elapsed = law.watch.track.signals.dt if started else math.inf
+    _feed_forward(law, law.watch.carrying, rows, elapsed)
     for j in range(len(out)):
         error = rows[_Q_DES, j] - rows[_Q, j]
         error = shortest_turn(error) if law.continuous[j] else error
@@ -233,7 +258,7 @@ def _observe(law: Law, rows: Array) -> None:
     tau = rows[_MEASURED] if measured else law.command
     fresh = observer.take(w.track, w.equation.to_motors, rows[_Q], rows[_DQ], tau)
     if fresh:
-        observer.predict(w.equation, w.terms, w.track)
+        observer.predict(in_force(w, w.recognition), w.terms, w.track)
     if fresh and law.added.anything:
         if not measured:
             estimate(law.added, w.equation, w.terms, law.expected)
@@ -245,11 +270,23 @@ def _observe(law: Law, rows: Array) -> None:
 
 
 @inlined
-def _feed_forward(law: Law, rows: Array, elapsed: float) -> None:
-    e, t = law.watch.equation, law.terms
+def _blend(law: Law, r: Recognition | None, elapsed: float) -> Equation:
+    """Return the equation of the feed-forward, which passes smoothly from context to context."""
+    w = law.watch
+    if r is not None:
+        tracking.blend(r, elapsed, tracking.MIXTURE if law.mixing else w.choice[0]["context"])
+        return tracking.blended_equation(w.equation, r)
+    return w.equation
+
+
+@inlined
+def _feed_forward(law: Law, c: Carrying | None, rows: Array, elapsed: float) -> None:
+    e, t = _blend(law, law.watch.recognition, elapsed), law.terms
     advance(e.to_motors, law.memory, rows[_DQ_DES], elapsed, law.memory)
     evaluate(e, t, rows[_Q_DES], rows[_DQ_DES], rows[_DDQ_DES], law.memory)
     correct(e, t)
+    if c is not None:
+        support(c, e, t, elapsed)
     if law.added.anything:
         estimate(law.added, e, t, law.expected)
     if law.fade.needed:

@@ -1,24 +1,31 @@
 """What is happening to a running robot, from only what it reports."""
 
 import copy
+from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from motorium.control.contact import Alarm, listen, new_alarm
+from motorium.context.continuous.augmented import Augmented
+from motorium.context.continuous.filter import read_scale
+from motorium.context.continuous.load import Load
+from motorium.context.discrete import tracking
+from motorium.context.discrete.bank import Bank
+from motorium.context.discrete.online import Recognised, all_names, learned_bank, recognised
+from motorium.control import carrying
 from motorium.control.inputs import examine, sane, stack
+from motorium.control.watch import explain, in_force, new_watch
 from motorium.core.arrays import Array, as_positive
 from motorium.core.errors import MotoriumError
-from motorium.core.jit import inlined, kernel
+from motorium.core.jit import kernel
 from motorium.core.pinned import Pinned, unpin
 from motorium.dynamics import observer
-from motorium.dynamics.equation import Equation, Terms, new_terms
-from motorium.dynamics.learning import Learning, gather, interrupt, study
+from motorium.dynamics.learning import interrupt
 from motorium.dynamics.model import Dynamics
-from motorium.dynamics.observer import Residual, Track
-from motorium.logs.causal import TAU
 from motorium.robot.robot import Robot
+
+Model = Dynamics | Bank | Augmented
 
 LONGEST_CYCLE = 1.0  # s
 
@@ -35,52 +42,56 @@ class Status(NamedTuple):
             shows with the opposite sign, as the drives resist it.
         sd: the spread that the model expects of the residual.
         score: the residual in units of that spread.
+        context: which context of a bank holds; None if there is no bank.
+        load: what is held beyond that context, or beyond the model; None if nothing is weighed.
     """
 
     contact: bool
     residual: Array
     sd: Array
     score: Array
-
-
-class Watch(NamedTuple):
-    """All that `explain` works on."""
-
-    equation: Equation
-    terms: Terms
-    track: Track
-    residual: Residual
-    alarm: Alarm
-    learning: Learning
-    learns: bool
+    context: Recognised | None
+    load: Load | None
 
 
 class Monitor:
-    """Compares a robot's torque with its model's, raises a contact alarm and can keep learning.
+    """Compares a robot's torque with its model's, to find contacts, contexts and loads.
 
     Args:
-        model: a `Dynamics`, or a `Robot` to start from its file. To start from nothing, give
-            `Dynamics.blank(n_joints)`.
+        model: a `Dynamics`, a `Bank` of contexts, an `Augmented` model, or a `Robot` to start from
+            its file. To start from nothing, give `Dynamics.blank(n_joints)`.
         dt: the time between readings [s].
+        payload_frame: where to weigh a load. An `Augmented` model knows its own.
         learn: whether to go on learning, which never changes the model that was given.
 
     Attributes:
-        model: the monitor's own copy, with all that it has learned.
+        dynamics: the monitor's own copy of what all contexts and loads share.
+        watch: the state that kernels work on.
     """
 
-    def __init__(self, model: Dynamics | Robot, *, dt: float, learn: bool = False) -> None:
+    def __init__(
+        self,
+        model: Model | Robot,
+        *,
+        dt: float,
+        payload_frame: str | None = None,
+        learn: bool = False,
+    ) -> None:
         self.dt = as_positive("dt", dt)
         if self.dt > LONGEST_CYCLE:
             raise MotoriumError(f"dt is {dt:g}; give it in seconds, at most {LONGEST_CYCLE:g}")
-        self.model = _own_model(model, learn)
-        self._n = n = self.model.n_joints
-        e, track = self.model.equation, observer.new_track(n, self.dt)
-        period = self.dt * track.signals.stride
-        parts = observer.new_residual(n), new_alarm(n, period), self.model.learning(period, self.dt)
-        self.watch = Watch(e, new_terms(e), track, *parts, bool(learn))
-        self._status = self.status
-        self._pinned = Pinned(self.watch)
-        _update(self._pinned.block, np.full((2, n), np.nan))  # loads it ahead of the loop
+        self.dynamics = own = _own_dynamics(model, learn)
+        self._n = own.n_joints
+        self._bank = bank = replace(model, shared=own) if isinstance(model, Bank) else None
+        self._given_augmented, self._augmented = isinstance(model, Augmented), None
+        if self._given_augmented or payload_frame is not None:
+            unloaded = replace(model, model=own) if isinstance(model, Augmented) else own
+            self._augmented = Augmented.of(unloaded, payload_frame)
+        self.watch = w = new_watch(own, bank, self._augmented, self.dt, bool(learn))
+        self._names = all_names(bank, w.recognition) if bank and w.recognition else ()
+        self._pinned = Pinned(w)
+        self.reset()
+        _update(self._pinned.block, np.full((2, self._n), np.nan))  # loads it ahead of the loop
 
     def update(self, q: ArrayLike, dq: ArrayLike | None, tau: ArrayLike) -> Status:
         """Take the next reading, and return the findings, which are renewed every 10 ms.
@@ -98,55 +109,77 @@ class Monitor:
 
     @property
     def status(self) -> Status:
-        """The latest findings. They are all zero for the first few readings."""
-        r = self.watch.residual
-        error, sd = r.error[1].copy(), np.sqrt(r.variance[1])
-        return Status(bool(self.watch.alarm.state[1]), error, sd, error / sd if sd[0] else 0 * sd)
+        """The latest findings. The residual is zero for the first few readings."""
+        w = self.watch
+        error, variance = w.residual.error[1].copy(), w.residual.variance[1]
+        sd = np.sqrt(variance if w.carrying is None else variance + w.carrying.doubt)
+        score = error / sd if sd[0] else 0 * sd
+        return Status(bool(w.alarm.state[1]), error, sd, score, self.context, self.load)
+
+    @property
+    def context(self) -> Recognised | None:
+        """Which context of a bank holds."""
+        w = self.watch
+        if w.recognition is None:
+            return None
+        found = recognised(w.recognition, self._names)
+        if w.carrying is None:
+            return found
+        return Recognised(self._names[w.choice.item()[0]], *found[1:])  # which `load` is added to
+
+    @property
+    def load(self) -> Load | None:
+        """What is held at the payload's frame."""
+        c, augmented = self.watch.carrying, self._augmented
+        return read_scale(c.scale, augmented.frame) if c and augmented else None
+
+    @property
+    def model(self) -> Any:
+        """Its own model, of the kind that was given, with all that it has learned.
+
+        A bank is copied on each reading, which is too slow for a control loop. It includes the
+        contexts that were declared and lasted.
+        """
+        if self._bank and self.watch.recognition:
+            return learned_bank(self._bank, self.watch.recognition)
+        return self._augmented if self._given_augmented and self._augmented else self.dynamics
 
     def reset(self) -> None:
-        """Forget the motion so far, as is needed after a pause. What was learned is kept."""
+        """Forget the motion, context and load, as after a pause. What was learned is kept."""
         w = self.watch
-        for part in (w.track.signals.count, w.alarm.state, *w.residual):
+        for part in (w.track.signals.count, w.alarm.state, w.choice, *w.residual):
             part.fill(0)
         interrupt(w.learning)
+        w.learning.clock["due"] = 0  # the lesson's context is no longer known
+        if w.recognition is not None:
+            tracking.restart(w.recognition)
+        if w.carrying is not None:
+            carrying.reset(w.carrying)
         self._status = self.status
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
-        """Copy so that the kernels of the copy work on the copy's `model`."""
-        model = copy.deepcopy(self.model, memo)
-        memo[id(self.model.equation)] = model.equation
-        memo[id(self.model.experience)] = model.experience
+        """Copy so that the kernels of the copy work on the copy's `dynamics`."""
+        model = copy.deepcopy(self.dynamics, memo)
+        memo[id(self.dynamics.equation)] = model.equation
+        memo[id(self.dynamics.experience)] = model.experience
         twin = copy.copy(self)
         vars(twin).update(copy.deepcopy(vars(self), memo))
         return twin
 
 
-def _own_model(model: object, learn: bool) -> Dynamics:
+def _own_dynamics(model: object, learn: bool) -> Dynamics:
+    if isinstance(model, Bank | Augmented):
+        model = model.shared if isinstance(model, Bank) else model.model
     if isinstance(model, Robot):
         return Dynamics.blank(model)
     if not isinstance(model, Dynamics):
         raise MotoriumError(
-            f"model is {type(model).__name__}; give a fitted model, a Robot, or to start from "
-            "nothing Dynamics.blank(n_joints)"
+            f"model is {type(model).__name__}; give a fitted model, a bank, a Robot, or to start "
+            "from nothing Dynamics.blank(n_joints)"
         )
     if not (learn or model.equation.belief.mean.any()):
         raise MotoriumError("the model is blank and predicts nothing; fit it or pass learn=True")
     return model.copy()
-
-
-@inlined
-def explain(w: Watch, fresh: bool) -> None:
-    """Do one cycle's work, after `observer.predict` if the cycle gave a `fresh` sample.
-
-    The residual's explanations are tried in order: contact, which holds learning back, then drift.
-    """
-    if fresh:
-        observer.subtract(w.equation, w.terms, w.track, w.residual)
-        suspect = listen(w.alarm, w.equation, w.terms, w.track, w.residual.raw)
-        if w.learns:
-            gather(w.equation, w.learning, w.terms, w.track.signals.sample[TAU], suspect)
-    if w.learns:
-        study(w.equation, w.learning)
 
 
 @kernel
@@ -156,6 +189,6 @@ def _update(block: Any, rows: Array) -> int:
     w, dq = unpin(block), rows[2] if len(rows) > 2 else rows[0, :0]
     fresh = observer.take(w.track, w.equation.to_motors, rows[0], dq, rows[1])
     if fresh:
-        observer.predict(w.equation, w.terms, w.track)
+        observer.predict(in_force(w, w.recognition), w.terms, w.track)
     explain(w, fresh)
     return _FRESH if fresh else _UNCHANGED

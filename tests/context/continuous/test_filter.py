@@ -163,9 +163,9 @@ def test_the_kernels_agree_with_a_model_that_holds_the_load(model, rng, coupling
 
     mean, covariance = scale.tracker.estimate
     mean[:], covariance[:] = BOX.parameters, 0.0
-    compensate(e, empty, scale, rigid, added)
+    compensate(e, empty, scale, scale.tracker.estimate, rigid, added)
     assert_allclose(rigid, held.payload, atol=1e-10)
     assert_allclose(empty.torque + added, held.torque, atol=1e-10)
     covariance[:] = np.outer(mean, mean)
-    compensate(e, empty, scale, rigid, added)
+    compensate(e, empty, scale, scale.tracker.estimate, rigid, added)
     assert_allclose(rigid, held.payload / 2, atol=1e-10)

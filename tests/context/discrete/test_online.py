@@ -79,24 +79,24 @@ def test_learning_trains_only_the_context_that_holds():
     assert_array_equal(tracker.bank.means[0], start.means[0])
 
 
-@pytest.mark.parametrize("mixing", [True, False])
-def test_blended_weights_move_without_a_jump(mixing):
+@pytest.mark.parametrize(("context", "goal"), [(tracking.MIXTURE, 0.75), (1, 1.0)])
+def test_blended_weights_move_without_a_jump(context, goal):
     r = tracking.new_recognition(bank(), DT)
     r.blended[:] = bank().means[0]
     r.belief[0, :2], r.state["leader"] = (0.25, 0.75), 1
     way, shares = np.diff(bank().means, axis=0)[0], [0.0]
     for _ in range(500):
-        tracking.blend(r, 0.001, mixing)
+        tracking.blend(r, 0.001, context)
         shares.append((r.blended - bank().means[0]) @ way / (way @ way))
     assert np.diff(shares).max() < 0.04
-    assert shares[-1] == pytest.approx(0.75 if mixing else 1.0)
+    assert shares[-1] == pytest.approx(goal)
 
 
 def test_a_gripper_can_overrule_the_torque():
     log, tracker = switching()[0], ContextFilter(bank(), DT)
     for k in range(20):
         found = tracker.update(log.q[k], log.dq[k], log.tau[k], evidence=[-np.inf, 0.0])
-    assert found.context == "drill"
+    assert found.name == "drill"
 
 
 def test_a_copy_runs_by_itself_and_a_reset_keeps_what_was_learned():

@@ -113,7 +113,15 @@ def cautious_torque(e: Equation, seen: Array, load: Gaussian, rigid: Array, out:
     for joint in range(len(out)):
         row = seen[joint, :N_PARAMETERS]
         mean, variance = dot(row, load.mean), quadratic(load.covariance, row)
-        out[joint] = rigid[joint] = mean**3 / (mean**2 + variance) if mean else 0.0
+        rigid[joint] = mean**3 / (mean**2 + variance) if mean else 0.0
+    with_friction(e, seen, rigid, out)
+
+
+@inlined
+def with_friction(e: Equation, seen: Array, rigid: Array, out: Array) -> None:
+    """Write to `out` (n,) a load's `rigid` torque plus the friction that it adds."""
+    for joint in range(len(out)):
+        out[joint] = rigid[joint]
     for motor in range(len(out)):
         friction = added_friction(seen[motor], dot(e.to_motor_torque[motor], rigid))
         for joint in range(len(out)):

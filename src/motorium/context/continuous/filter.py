@@ -1,7 +1,7 @@
 """Weighing causally, one reading at a time.
 
 From a kernel, call `weigh_sample` after each `observer.predict`, and `compensate` for the torque
-of the estimate at any other state.
+of an estimate at any other state.
 """
 
 import math
@@ -24,7 +24,7 @@ from motorium.dynamics.equation import Equation, Terms, new_terms
 from motorium.dynamics.model import Dynamics
 from motorium.dynamics.observer import ABSENT, Track
 from motorium.dynamics.windows import DURATION
-from motorium.learn.linear import dot
+from motorium.learn.linear import Gaussian, dot
 from motorium.logs import causal
 
 METHODS = ("change-point", "random-walk")
@@ -84,10 +84,12 @@ def weigh_sample(e: Equation, t: Terms, track: Track, scale: Scale) -> bool:
 
 
 @kernel
-def compensate(e: Equation, t: Terms, scale: Scale, rigid: Array, out: Array) -> None:
-    """After `evaluate` at any state, write what the estimate adds; see `cautious_torque`."""
+def compensate(
+    e: Equation, t: Terms, scale: Scale, load: Gaussian, rigid: Array, out: Array
+) -> None:
+    """After `evaluate` at any state, write what a load adds; see `cautious_torque`."""
     carrier.describe(e, scale.carrier, t, scale.sample)
-    carrier.cautious_torque(e, scale.sample, scale.tracker.estimate, rigid, out)
+    carrier.cautious_torque(e, scale.sample, load, rigid, out)
 
 
 class _State(NamedTuple):

@@ -66,6 +66,28 @@ def new_tracker(c: Carrier, error_memory: Array, n_rivals: int, forgetting: floa
 
 
 @kernel
+def restart(c: Carrier, s: Tracker) -> None:
+    """Go back to knowing only the prior."""
+    for i in range(s.means.shape[1]):
+        s.means[0, i] = 0.0
+        for k in range(s.means.shape[1]):
+            s.covariances[0, i, k] = i == k
+    for h in range(len(s.odds)):
+        s.odds[h], s.born[h] = -math.inf if h else 0.0, 0
+    s.tally[N_WINDOWS] = 0
+    _from_prior_units(c, s, s.means[0], s.covariances[0])
+
+
+@inlined
+def odds_of_change(s: Tracker) -> float:
+    """Return the log odds of the strongest rival."""
+    best = -math.inf
+    for h in range(1, len(s.odds)):
+        best = max(best, s.odds[h])
+    return best
+
+
+@kernel
 def track(e: Equation, c: Carrier, s: Tracker, seen: Array, elapsed: float) -> None:
     """Take one window's observation; `elapsed` is as for `hypothesis.prepare`."""
     now = s.tally[N_WINDOWS]

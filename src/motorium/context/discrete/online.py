@@ -15,7 +15,7 @@ from motorium.core.jit import compile_for, kernel
 from motorium.core.pinned import Pinned, unpin
 from motorium.dynamics import observer
 from motorium.dynamics.equation import Equation, Terms, new_terms
-from motorium.dynamics.learning import Learning
+from motorium.dynamics.learning import Learning, study
 from motorium.dynamics.model import Dynamics
 from motorium.dynamics.observer import ABSENT, Track
 
@@ -24,13 +24,13 @@ class Recognised(NamedTuple):
     """Which context holds.
 
     Attributes:
-        context: the name of the likeliest.
+        name: of the likeliest.
         probabilities: of each context so far, a provisional one last.
         unfamiliar: whether no known context explains the motion.
         provisional: whether a new context has been started for it, but has not yet lasted.
     """
 
-    context: str
+    name: str
     probabilities: Array
     unfamiliar: bool
     provisional: bool
@@ -105,7 +105,7 @@ def all_names(bank: Bank, r: Recognition) -> tuple[str, ...]:
 
 def recognised(r: Recognition, names: tuple[str, ...]) -> Recognised:
     """Return the present findings, given `all_names`."""
-    _, known, count, leader, _, unfamiliar, *_ = r.state.item()
+    _, known, count, leader, unfamiliar, *_ = r.state.item()
     return Recognised(names[leader], r.belief[0, :count].copy(), unfamiliar, count > known)
 
 
@@ -140,6 +140,6 @@ def _update(block: Any, q: Array, dq: Array, tau: Array, evidence: Array) -> Non
     if observer.take(track, e.to_motors, q, dq, tau):
         tracking.recognise(e, r, t, track, False)
         if learns:
-            tracking.teach(e, r, learning, t, track, False)
+            tracking.teach(e, r, learning, t, track, r.state[0]["leader"], False)
     if learns:
-        tracking.revise(e, r, learning)
+        study(tracking.leading_equation(e, r), learning)

@@ -1,8 +1,8 @@
 """Following the context of a running robot, as kernels that a control loop can call.
 
-When `observer.take` gives a new sample, call `recognise` in place of `observer.predict`, and then
-`teach` if the fitted contexts are to keep learning. In every cycle call `blend`, and `revise` if
-they learn. `blended_equation` gives the feed-forward torque.
+When `observer.take` gives a new sample, call `recognise`, and then `teach` if the fitted contexts
+are to keep learning. In every cycle call `blend`, and `learning.study` if they learn.
+`blended_equation` gives the feed-forward torque.
 
 A context is *surprising* while its low-passed error stays far outside its band. When all are, the
 motion is unfamiliar. With a robot a provisional context is then started from the last one, free to
@@ -33,7 +33,7 @@ from motorium.core.arrays import Array
 from motorium.core.jit import inlined, kernel
 from motorium.dynamics import noise
 from motorium.dynamics.equation import Equation, Terms, fill_row
-from motorium.dynamics.learning import Learning, gather, study
+from motorium.dynamics.learning import Learning, gather
 from motorium.dynamics.observer import Track, follow
 from motorium.dynamics.windows import MOVING
 from motorium.learn.linear import Gaussian, condition
@@ -41,6 +41,7 @@ from motorium.logs import causal
 from motorium.logs.causal import DQ, TAU
 
 SPARE = 8  # contexts that can be declared
+MIXTURE = -1  # in place of one context, for `blend`
 
 _BLEND_TIME = 0.03  # s
 _RULED_OUT = 1000.0  # nats; finite, so that evidence that contradicts itself leaves a context
@@ -59,7 +60,6 @@ _STATE = np.dtype(
         ("known", np.int64),  # those, and the ones declared since
         ("count", np.int64),  # those, and a provisional one
         ("leader", np.int64),  # the likeliest
-        ("pupil", np.int64),  # the context whose lesson is open, or -1
         ("unfamiliar", np.bool_),
         ("surprise", np.float64),  # of all known contexts, from 0 to 1
         ("strain", np.float64),  # the same of the provisional context
@@ -123,7 +123,7 @@ def new_recognition(bank: Bank, period: float) -> Recognition:
 def restart(r: Recognition) -> None:
     """Forget which context holds, as after a pause. Known contexts are kept."""
     known = int(r.state["known"][0])
-    r.state[0] = (r.state["fitted"][0], known, known, 0, -1, False, 0.0, 0.0, 0.0)
+    r.state[0] = (r.state["fitted"][0], known, known, 0, False, 0.0, 0.0, 0.0)
     r.belief[:] = (np.arange(r.belief.shape[1]) < known) / known
     markov.fill_transitions(r.rates[:known], r.period, r.transitions)
 
@@ -141,10 +141,10 @@ def blended_equation(e: Equation, r: Recognition) -> Equation:
 
 
 @kernel
-def recognise(e: Equation, r: Recognition, t: Terms, track: Track, touched: bool) -> None:
+def recognise(e: Equation, r: Recognition, t: Terms, track: Track, wait: bool) -> None:
     """Update the probabilities with the new sample, and start, confirm or drop a context.
 
-    `touched` says that the sample is known to be a contact, from which nothing is learned. `t` is
+    With `wait`, as another explanation is pending, none is started or learned. `t` is
     left evaluated, with all causes of error, for the provisional context or else the last leader.
     """
     state, s = r.state[0], r.scores
@@ -168,13 +168,13 @@ def recognise(e: Equation, r: Recognition, t: Terms, track: Track, touched: bool
     state["unfamiliar"] = state["surprise"] >= 1.0 or (
         state["unfamiliar"] and state["surprise"] > 0
     )
-    active = _moving(track) and not touched
+    active = _moving(track) and not wait
     sure = least > 0.0 if trial else r.belief[0, before] > _SURE
     if active and sure and before >= state["fitted"] and own < _MOST_EXCESS:
         _learn_declared(e, r, t, causal.n_samples(track.signals) % len(t.torque), before)
     if trial:
         _try_provisional(e, r, own, active and sure)
-    elif state["unfamiliar"] and len(r.novelty) and count < len(r.rates):
+    elif state["unfamiliar"] and len(r.novelty) and count < len(r.rates) and not wait:
         _start_provisional(e, r)
 
 
@@ -187,14 +187,13 @@ def consider(r: Recognition, evidence: Array) -> None:
 
 
 @kernel
-def blend(r: Recognition, dt: float, mixing: bool) -> None:
-    """Move the blended weights for `dt` seconds towards the mixture of the known contexts.
+def blend(r: Recognition, dt: float, context: int) -> None:
+    """Move the blended weights for `dt` seconds towards a known context, or their `MIXTURE`.
 
-    Unless `mixing`, they move towards the likeliest alone. They hold still while a provisional
-    context leads, which may yet turn out to be a push.
+    They hold still while a provisional context leads, which may yet turn out to be a push.
     """
     state, total = r.state[0], 0.0
-    if state["leader"] >= state["known"]:
+    if max(state["leader"], context) >= state["known"]:
         return
     for k in range(state["known"]):
         total += r.belief[0, k]
@@ -202,30 +201,43 @@ def blend(r: Recognition, dt: float, mixing: bool) -> None:
     for i in range(len(r.blended)):
         r.blended[i] *= 1.0 - step
     for k in range(state["known"]):
-        share = step * (r.belief[0, k] / total if mixing else k == state["leader"])
+        share = step * (r.belief[0, k] / total if context == MIXTURE else k == context)
         mean = r.contexts.means[k]
         for i in range(len(mean)):
             r.blended[i] += share * mean[i]
 
 
 @kernel
-def teach(e: Equation, r: Recognition, s: Learning, t: Terms, track: Track, touched: bool) -> None:
-    """After `recognise`, give the sample to the fitted context that it surely belongs to."""
-    state, leader = r.state[0], r.state[0]["leader"]
-    sure = min(r.belief[0, leader], r.belief[1, leader]) > _SURE
-    if sure and leader < state["fitted"] and not state["unfamiliar"]:
-        state["pupil"] = leader
-        gather(leading_equation(e, r), s, t, track.signals.sample[TAU], touched)
+def teach(
+    e: Equation, r: Recognition, s: Learning, t: Terms, track: Track, context: int, suspect: bool
+) -> None:
+    """After `recognise`, `gather` the sample for a fitted context if it surely belongs to it."""
+    state = r.state[0]
+    sure = min(r.belief[0, context], r.belief[1, context]) > _SURE
+    if sure and context < state["fitted"] and not state["unfamiliar"]:
+        gather(equation_of(e, r.contexts, context), s, t, track.signals.sample[TAU], suspect)
     else:
-        state["pupil"] = -1
-        s.clock[0]["gathered"] = s.clock[0]["suspect"] = s.clock[0]["due"] = 0
+        abandon(s)
 
 
 @inlined
-def revise(e: Equation, r: Recognition, s: Learning) -> None:
-    """Let the context that `teach` chose study its lesson."""
-    if r.state[0]["pupil"] >= 0:
-        study(equation_of(e, r.contexts, r.state[0]["pupil"]), s)
+def abandon(s: Learning) -> None:
+    """Drop the open window and what is left of the lesson, which belong to no one context."""
+    s.clock[0]["gathered"] = s.clock[0]["suspect"] = s.clock[0]["due"] = 0
+
+
+@inlined
+def excuse(r: Recognition) -> None:
+    """Hold no errors so far against any context, as something else has explained them."""
+    r.state[0]["surprise"], r.state[0]["unfamiliar"] = 0.0, False
+    for k in range(r.errors.size):
+        r.errors.flat[k] = 0.0
+
+
+@inlined
+def fits(r: Recognition, t: Terms, context: int) -> bool:
+    """After `recognise`, return whether a context's recent errors are of the usual size."""
+    return _excess(r, t, context) < 0.0
 
 
 @inlined

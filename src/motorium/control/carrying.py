@@ -1,0 +1,178 @@
+"""Telling a payload from a contact, and compensating for it.
+
+The payload filter explains whatever it can at once, a push too. So a monitor goes by an *accepted*
+load, which follows the filter's estimate only while that has stood for a while and leaves no
+contact unexplained. Until then a change of load is a contact.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from motorium.context.continuous import carrier, tracker
+from motorium.context.continuous.anchor import Anchor, hold, new_anchor
+from motorium.context.continuous.augmented import Augmented
+from motorium.context.continuous.filter import Scale, compensate, new_scale, weigh_sample
+from motorium.control.contact import Alarm, copy_alarm, listen, new_alarm
+from motorium.core.arrays import Array
+from motorium.core.jit import inlined, kernel
+from motorium.dynamics import noise
+from motorium.dynamics.equation import Equation, Terms
+from motorium.dynamics.observer import Track
+from motorium.learn.linear import Gaussian, dot
+from motorium.robot.inertia import N_PARAMETERS
+
+SETTLING = 0.3  # s that an estimate must have stood
+
+_CALM = 1.0  # s after a change in which the model learns nothing, as the load may be changing still
+_CONTESTED = -2.0  # the log odds of a change above which the estimate widens, and is not followed
+_BLEND_TIME = 0.03  # s
+_BLOCKED = 25  # windows without motion after which the compensation may not grow
+
+_STATE = np.dtype(
+    [
+        ("settled", np.bool_),  # whether the estimate had stood for long enough at the last sample
+        ("following", np.bool_),  # whether the estimate is accepted
+        ("changes", np.int64),  # that the filter had counted at the last sample
+        ("calm", np.float64),  # s since the last of them
+    ]
+)
+
+
+class Carrying(NamedTuple):
+    """All that the kernels work on; arrays are (n,)."""
+
+    scale: Scale
+    anchor: Anchor
+    accepted: Gaussian  # about the ten inertial parameters
+    applied: Gaussian  # the same, as far as `support` has moved towards it
+    trial: Alarm  # on the residual that the estimate would leave
+    doubt: Array  # the variance of the accepted load's torque at the latest sample
+    rigid: Array  # scratch
+    torque: Array  # scratch
+    period: float  # between samples [s]
+    settling: int  # windows
+    state: Any  # (1,) _STATE
+
+
+def new_carrying(augmented: Augmented, track: Track, settling: float) -> Carrying:
+    """Return the state for the samples of `track`, with estimates to stand for `settling` s."""
+    scale, n = new_scale(augmented, track), augmented.model.n_joints
+    period = track.signals.dt * track.signals.stride
+    accepted, applied = (Gaussian(*map(np.copy, scale.tracker.estimate)) for _ in range(2))
+    windows = max(round(settling / (period * scale.length)), 1)
+    scratch = np.zeros(n), np.zeros(n), np.zeros(n)
+    parts = scale, new_anchor(augmented), accepted, applied, new_alarm(n, period)
+    return Carrying(*parts, *scratch, period, windows, np.zeros(1, _STATE))
+
+
+def reset(c: Carrying) -> None:
+    """Take it that nothing is known of the load, as after a pause."""
+    empty(c)
+    c.accepted.covariance[:] = c.scale.tracker.estimate.covariance
+    c.anchor.fixed[0] = False
+    c.doubt.fill(0)
+
+
+@kernel
+def empty(c: Carrying) -> None:
+    """Accept that there is no load, and start to weigh afresh."""
+    tracker.restart(c.scale.carrier, c.scale.tracker)
+    for k in range(N_PARAMETERS):
+        c.accepted.mean[k] = 0.0
+    c.state[0]["settled"], c.state[0]["following"], c.state[0]["calm"] = False, False, 0.0
+
+
+@inlined
+def pending(c: Carrying) -> bool:
+    """Return whether the load has just changed, and `judge` has yet to decide on the new one."""
+    return not c.state[0]["settled"]
+
+
+@inlined
+def calm(c: Carrying) -> bool:
+    """Return whether the load has been the same for so long that the model may learn."""
+    return c.state[0]["calm"] > _CALM
+
+
+@kernel
+def weigh(c: Carrying, e: Equation, t: Terms, track: Track) -> None:
+    """After `observer.predict`, take the sample in."""
+    weigh_sample(e, t, track, c.scale)
+    hold(c.anchor, e.belief.mean)
+    state, changes = c.state[0], c.scale.tracker.tally[tracker.N_CHANGES]
+    state["calm"] = state["calm"] + c.period if changes == state["changes"] else 0.0
+    state["changes"] = changes
+
+
+@inlined
+def load(c: Carrying, t: Terms, held: bool) -> None:
+    """After `weigh`, set `t.payload` to the accepted load's torque if it is `held`, or to zero."""
+    for joint in range(len(t.payload)):
+        t.payload[joint] = held * dot(c.accepted.mean, c.scale.sample[joint])
+
+
+@kernel
+def judge(c: Carrying, e: Equation, t: Terms, track: Track, alarm: Alarm) -> bool:
+    """Between `observer.subtract` and `listen`, accept the estimate if it is good enough.
+
+    Return whether it is accepted. What the accepted load leaves uncertain is added to the variance
+    in `t`.
+    """
+    s, seen, state = c.scale.tracker, c.scale.sample, c.state[0]
+    for joint in range(len(seen)):
+        c.rigid[joint] = dot(s.estimate.mean, seen[joint])
+    carrier.with_friction(e, seen, c.rigid, c.torque)
+    for joint in range(len(seen)):
+        c.torque[joint] = seen[joint, carrier.EXCESS] - c.torque[joint]
+        c.doubt[joint] = 0.0
+    _set_doubt(c, e, t, s.estimate)
+    unexplained = listen(c.trial, e, t, track, c.torque)
+    _set_doubt(c, e, t, c.accepted)
+
+    state["settled"] = s.tally[tracker.N_WINDOWS] - s.born[0] >= c.settling
+    if unexplained or not state["settled"]:
+        state["following"] = False
+    elif not state["following"]:
+        state["following"] = True
+        _approach(c.accepted, s.estimate, 1.0)
+        copy_alarm(c.trial, alarm)
+    elif tracker.odds_of_change(s) < _CONTESTED:
+        _approach(c.accepted, s.estimate, 1.0)
+    return state["following"]
+
+
+@kernel
+def support(c: Carrying, e: Equation, t: Terms, dt: float) -> None:
+    """After `evaluate` at the target, add the load's torque to `t.torque`, without jumps.
+
+    An arm that is pressed against something from below seems to hold more the harder it pushes, so
+    the compensation of an arm that does not move may only fall.
+    """
+    blocked = c.scale.tracker.conditions.n_still[0] > _BLOCKED
+    if not (blocked and abs(c.accepted.mean[0]) > abs(c.applied.mean[0])):
+        _approach(c.applied, c.accepted, -math.expm1(-dt / _BLEND_TIME))
+    compensate(e, t, c.scale, c.applied, c.rigid, c.torque)
+    for joint in range(len(c.torque)):
+        t.torque[joint] += c.torque[joint]
+
+
+@inlined
+def _set_doubt(c: Carrying, e: Equation, t: Terms, belief: Gaussian) -> None:
+    """Replace the load's part of the variance in `t`, which is `c.doubt`, by this belief's."""
+    for joint in range(len(c.doubt)):
+        doubt = carrier.quadratic(belief.covariance, c.scale.sample[joint, :N_PARAMETERS])
+        change, c.doubt[joint] = doubt - c.doubt[joint], doubt
+        t.variance[joint] += change
+        t.causes[joint, noise.PARAMETERS] += (
+            change / e.noise[noise.LASTING, joint, noise.PARAMETERS]
+        )
+
+
+@kernel
+def _approach(belief: Gaussian, goal: Gaussian, share: float) -> None:
+    for i in range(N_PARAMETERS):
+        belief.mean[i] += share * (goal.mean[i] - belief.mean[i])
+        for k in range(N_PARAMETERS):
+            belief.covariance[i, k] += share * (goal.covariance[i, k] - belief.covariance[i, k])

@@ -1,0 +1,157 @@
+"""Explaining a running robot's residual: by contact, payload, context and drift, in that order.
+
+- A contact is suspected against the context *in force* and the accepted load. It stops learning.
+- A changed load is first tried as a known context with nothing in hand, and then as a payload.
+- A new context is started only for what a payload leaves unexplained.
+- What is left is drift, which the context in force learns.
+
+`Watch.recognition` and `Watch.carrying` may be None. Numba drops the code under a test of whether
+an *argument* is None, so they are passed by themselves, and a plain model compiles none of it.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from motorium.context.continuous.augmented import Augmented
+from motorium.context.discrete import tracking
+from motorium.context.discrete.bank import Bank
+from motorium.context.discrete.likelihood import equation_of, likeliest
+from motorium.context.discrete.tracking import Recognition
+from motorium.control import carrying
+from motorium.control.carrying import Carrying
+from motorium.control.contact import Alarm, listen, new_alarm
+from motorium.core.jit import inlined, kernel
+from motorium.dynamics import observer
+from motorium.dynamics.equation import Equation, Terms, new_terms
+from motorium.dynamics.learning import Learning, gather, study
+from motorium.dynamics.model import Dynamics
+from motorium.dynamics.observer import Residual, Track
+from motorium.logs.causal import TAU
+
+_PLAUSIBLE = 0.5  # s of motion that a provisional context must explain before it ends a contact
+_FITTING = 0.15  # s for which a context must fit before a load is weighed against it
+
+_CHOICE = np.dtype(
+    [
+        ("context", np.int64),  # the one in force
+        ("rival", np.int64),  # the one that may replace it
+        ("fitted", np.float64),  # s for which that has fitted
+    ]
+)
+
+
+class Watch(NamedTuple):
+    """All that `explain` works on."""
+
+    equation: Equation  # with a bank, all but the weights
+    terms: Terms
+    track: Track
+    residual: Residual
+    alarm: Alarm
+    learning: Learning
+    learns: bool
+    recognition: Recognition | None
+    carrying: Carrying | None
+    choice: Any  # (1,) _CHOICE
+
+
+def new_watch(
+    model: Dynamics, bank: Bank | None, augmented: Augmented | None, dt: float, learn: bool
+) -> Watch:
+    """Return the state for readings `dt` seconds apart. The bank and the load share `model`."""
+    e, n = model.equation, model.n_joints
+    track = observer.new_track(n, dt)
+    period = dt * track.signals.stride
+    settling = carrying.SETTLING + (0.0 if bank is None else _FITTING)
+    return Watch(
+        e,
+        new_terms(e),
+        track,
+        observer.new_residual(n),
+        new_alarm(n, period),
+        model.learning(period, dt),
+        learn,
+        None if bank is None else tracking.new_recognition(bank, period),
+        None if augmented is None else carrying.new_carrying(augmented, track, settling),
+        np.zeros(1, _CHOICE),
+    )
+
+
+@inlined
+def in_force(w: Watch, r: Recognition | None) -> Equation:
+    """Return the equation of the context in force."""
+    if r is not None:
+        return equation_of(w.equation, r.contexts, w.choice[0]["context"])
+    return w.equation
+
+
+@inlined
+def explain(w: Watch, fresh: bool) -> None:
+    """Do one cycle's work, after `observer.predict` with `in_force` if it gave a `fresh` sample."""
+    if fresh:
+        _explain_sample(w, w.recognition, w.carrying)
+    if w.learns:
+        study(in_force(w, w.recognition), w.learning)
+
+
+@kernel
+def _explain_sample(w: Watch, r: Recognition | None, c: Carrying | None) -> None:
+    t, track, pending = w.terms, w.track, False
+    if c is not None:
+        carrying.weigh(c, in_force(w, r), t, track)
+        pending = carrying.pending(c)
+        carrying.load(c, t, not pending)
+    if r is not None:
+        tracking.recognise(w.equation, r, t, track, pending)
+        _choose_context(w, r, c)
+    e = in_force(w, r)
+    if c is not None:
+        carrying.load(c, t, True)
+    if r is not None or c is not None:
+        observer.predict(e, t, track)
+    observer.subtract(e, t, track, w.residual)
+    if c is not None:
+        accepted = carrying.judge(c, e, t, track, w.alarm)
+        if r is not None and accepted and pending:
+            tracking.excuse(r)
+    suspect = listen(w.alarm, e, t, track, w.residual.raw)
+    if w.learns:
+        _teach(w, r, c, suspect)
+
+
+@inlined
+def _choose_context(w: Watch, r: Recognition, c: Carrying | None) -> None:
+    """Put the likeliest context in force, unless it may be a push or stand in for a payload."""
+    choice, state = w.choice[0], r.state[0]
+    known, best = state["known"], state["leader"]
+    if state["count"] > known and state["lasted"] >= _PLAUSIBLE:
+        best = known
+    elif state["count"] > known:
+        best = choice["context"] if choice["context"] < known else likeliest(r.belief[0, :known])
+    if best == choice["context"]:
+        choice["fitted"] = 0.0
+        return
+    if c is not None:
+        still_fits = best == choice["rival"] and tracking.fits(r, w.terms, best)
+        choice["rival"], choice["fitted"] = best, still_fits * (choice["fitted"] + r.period)
+        if choice["fitted"] < _FITTING and choice["context"] < state["count"]:
+            return
+        if carrying.pending(c):
+            carrying.empty(c)
+        c.anchor.fixed[0] = best >= known  # a new context leaves any load to the filter
+    choice["context"] = best
+    tracking.abandon(w.learning)
+    for joint in range(len(w.residual.doubt)):
+        w.residual.doubt[joint] = r.scores.doubt[best, joint]
+
+
+@inlined
+def _teach(w: Watch, r: Recognition | None, c: Carrying | None, suspect: bool) -> None:
+    if c is not None and not carrying.calm(c):
+        tracking.abandon(w.learning)
+    elif r is not None:
+        context = w.choice[0]["context"]
+        tracking.teach(w.equation, r, w.learning, w.terms, w.track, context, suspect)
+    else:
+        gather(w.equation, w.learning, w.terms, w.track.signals.sample[TAU], suspect)
