@@ -7,6 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import motorium as mt
+from tests import simulated
 from tests.motion.planning.common import (
     ARM,
     GOAL,
@@ -175,3 +176,18 @@ def test_bad_times_are_refused():
     ):
         with pytest.raises(mt.MotoriumError):
             bad()
+
+
+def test_torque_limits_hold_under_a_fitted_model_and_a_weighed_load():
+    limits = {"acceleration": 50.0, "effort": 60.0}
+    robot, model = mt.Robot.bundled("arm3", limits=limits), simulated.model()
+    heavy = simulated.robot().with_payload("tool0", 1.0)
+    log = mt.record(mt.Plant(heavy, dt=0.004), mt.Sinusoids.random(heavy, seed=2), 8.0)
+    load = mt.weigh(model, log, frame="tool0")
+    path = mt.plan(robot, [-1, 0.3, 0.3], [joint_goal([1, 0.8, 0.8])], model=model, payload=load)
+    assert_runnable(path)
+    times = moments(path)
+    q, dq, ddq = path(times)
+    bare = model.predict(mt.Log.from_arrays(time=times, q=q, dq=dq, ddq=ddq)).mean
+    needed = bare + robot.payload_regressor(q, dq, ddq, "tool0") @ load.body.parameters
+    assert 0.85 * 60 < np.abs(needed).max() <= 60

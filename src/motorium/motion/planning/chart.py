@@ -10,7 +10,6 @@ import numpy as np
 
 from motorium.core.arrays import Array
 from motorium.learn.fields.compact import inlined, kernel
-from motorium.robot.kinematics import integrate
 from motorium.robot.packed import BASE_NQ, BASE_NV
 from motorium.robot.robot import Robot
 from motorium.robot.spatial import Vector, add, cross, dot, get_vector, put_vector, scale
@@ -54,12 +53,6 @@ class Chart:
         axes = np.tile(np.eye(self.robot.nv), (len(x), 1, 1))
         _pull_back_rows(self.origin, np.ascontiguousarray(x), axes)
         return axes
-
-
-@inlined
-def posture_at(origin: Array, x: Array, q: Array) -> None:
-    """Write the posture at the coordinates `x`."""
-    integrate(origin, x, q)
 
 
 @inlined

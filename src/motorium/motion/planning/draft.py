@@ -10,6 +10,7 @@ from motorium.motion.planning.curve import (
     MEAN,
     VELOCITY,
     Curve,
+    Mix,
 )
 from motorium.motion.planning.messages import new_chain, wander
 from motorium.motion.planning.moving import Move, move_knots
@@ -25,15 +26,15 @@ NO_RECORD = np.empty((0, 0, 0))
 _MOST_PAIRS = 8  # of spheres, at one moment
 _SIGHT = 0.03  # pairs this far beyond the margin can bound a change [m]
 _MOST_ITERATIONS = 60
-_LONGEST, _LONGEST_AMONG_OBSTACLES = 1.0, 0.3  # of one iteration's change [rad or m]
+_LONGEST, _LONGEST_AMONG_OBSTACLES = 1.0, 0.5  # of one iteration's change [rad or m]
 _DOUBT = 0.02  # variance by squared distance, against the prior's
-_EXACT, _ROUGH = 1e-4, 2e-2  # the share of the cost that is not worth another iteration
-_SETTLED = 0.05  # a change among obstacles that their linear model is trusted for [rad or m]
+_EXACT, _ROUGH = 2e-3, 5e-2  # the share of the cost that is not worth another iteration
+_SETTLED = 0.1  # a change among obstacles that their linear model is trusted for [rad or m]
 _PATIENCE = 4  # iterations without a collision getting shallower
 _STIFFENING = 30.0
 
 # Variances of limits and obstacles, against the prior's of the same quantity.
-_POSITION_GIVE, _RATE_GIVE, _OBSTACLE_GIVE = 1e-8, 1e-4, 1e-7
+_POSITION_GIVE, _RATE_GIVE, _OBSTACLE_GIVE = 1e-8, 1e-4, 2e-7
 # They give a little, so they stand inside the real limits: by a distance, and by a share.
 _POSITION_INSET, _RATE_SHARE = 1e-5, 0.997
 _TORQUE_SHARE, _HOLDING_SHARE, _NEAR_TORQUE = 0.98, 0.95, 0.7
@@ -78,16 +79,17 @@ class Draft:
         return Curve(self.chain.knots.copy(), shape.n, shape.start, shape.duration, shape.smooth)
 
     def descend(self, deadline: Deadline, rough: bool = False) -> bool:
-        """Iterate to a local optimum, or near one if `rough`; return False if stuck in contact."""
-        pull, deepest, waited = self._pull, -math.inf, 0
+        """Iterate to a local optimum, or near one if `rough`; return False if it is stuck."""
+        pull, mildest, waited = self._pull, math.inf, 0
         for count in range(_MOST_ITERATIONS):
             far, least, lost = self.observe(_DOUBT)
             move = self.move(pull, count == 0)
-            if least < 0:
-                waited = 0 if least > 0.8 * deepest else waited + 1
-                deepest = max(deepest, least)
-                if waited >= _PATIENCE:
-                    return False
+            # A rough descent also gives up on tasks, since another start is cheap.
+            trouble = max(-least, far * rough)
+            waited = 0 if trouble < 0.8 * mildest or trouble <= 0 else waited + 1
+            mildest = min(mildest, trouble) if trouble > 0 else mildest
+            if waited >= _PATIENCE and (least < 0 or (rough and far**2 > self._tightest)):
+                return False
             met = max(move.task_size, far) ** 2 < 0.2 * self._tightest
             near = self.obstacles and least < math.inf
             if met and move.gain < (_ROUGH if near or rough else _EXACT):
@@ -145,6 +147,7 @@ class Draft:
                 if self._parts == 1 and not timed.instant and timed.reference is None:
                     self._lay_out(PARTS, self.curve)
                 self._firmness[self.problem.stack.row_slices[where]] *= _STIFFENING
+                self.chain.state["floor"] /= _STIFFENING**0.5
             elif kind is Kind.COLLISION:
                 room = 3 * self._shape.steps - len(self._watched)
                 self._watched = np.concatenate([self._watched, where[:room]])
@@ -168,7 +171,7 @@ class Draft:
         bounds, shape = self.problem.bounds, self._shape
         h, inset = shape.step, min(_POSITION_INSET, 0.1 * self._tightest)
         place = _POSITION_GIVE * self._wander / self._stiffness[Kind.POSITION]
-        mixes = [(1, h / 3, 0, 0), (1, -h / 3, 0, 0)] if shape.smooth else [(1, 0, 0, 0)]
+        mixes: list[Mix] = [(1, h / 3, 0, 0), (1, -h / 3, 0, 0)] if shape.smooth else [(1, 0, 0, 0)]
         ranges = [(bounds.lower + inset, bounds.upper - inset)] * len(mixes)
         variances = [place] * len(mixes)
         if Kind.RATE in self._heeded:
@@ -186,7 +189,7 @@ class Draft:
         return Fences(np.array(mixes, float), np.array(ranges), np.array(variances), *listed)
 
     def _fill_external(self) -> None:
-        probes, (_, _, _, first, last, *_) = self.probes, self.chain.state[0].item()
+        probes, (first, last) = self.probes, self.chain.state[["first", "last"]].item()
         at = probes.shares * self._shape.steps
         q = self.problem.chart.postures(self.curve.sample(probes.shares)[0])
         weights = probes.weights * ((at > first) & (at < last + 0.5))[:, None]

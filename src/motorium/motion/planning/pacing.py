@@ -70,7 +70,9 @@ def pace(problem: Problem, path: Curve, steps: int, rate: float) -> Paced:
     progress, states = np.empty((2, steps + 1)), np.empty((2, steps + 1, path.n))
     duration = _run(path.knots, path.step, squares, progress, states)
     states[1, 0] = problem.v
-    paced = Paced(Curve.through(*states, problem.start, duration, True), path, progress)
+    paced = Paced(
+        Curve.through(states[0], states[1], problem.start, duration, True), path, progress
+    )
     return _within_limits(problem, paced) if problem.from_rest else paced
 
 

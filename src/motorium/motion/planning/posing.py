@@ -16,9 +16,10 @@ from motorium.robot.robot import Robot
 def stacked(robot: Robot, tasks: Sequence[Timed]) -> dict[str, Any]:
     """Return the fields `tasks`, `stack` and `wary`."""
     stack = Stack(robot, [timed.task for timed in tasks])
-    wary = stack.bend.any(axis=1)
+    wary = np.asarray(stack.bend.any(axis=1))
     for timed, rows in zip(tasks, stack.row_slices, strict=True):
-        wary[rows] &= np.bool_(timed.required)
+        if not timed.required:
+            wary[rows] = False
     return {"tasks": tuple(tasks), "stack": stack, "wary": wary}
 
 

@@ -10,8 +10,9 @@ from motorium.motion.collision.collider import Collider
 from motorium.motion.collision.packed import Scratch, World
 from motorium.motion.collision.pairs import collides, free_share
 from motorium.motion.collision.segments import FINEST_STEP, stand
-from motorium.motion.planning.chart import Chart, posture_at
+from motorium.motion.planning.chart import Chart
 from motorium.motion.planning.curve import SPEED, Curve, evaluate_at
+from motorium.robot.kinematics import integrate
 from motorium.robot.spatial import dot, get_vector, put_vector
 
 _STRIDE = 0.8  # the next posture is tried this far ahead, as a share of the last neighbourhood
@@ -78,7 +79,7 @@ def _stand_at(
     at: float,
 ) -> None:
     evaluate_at(knots, duration / (len(knots) - 1), at, 0, scratch.step)
-    posture_at(origin, scratch.step, scratch.q)
+    integrate(origin, scratch.step, scratch.q)
     stand(world.bodies, scratch.q, work)
 
 

@@ -92,7 +92,7 @@ class Plan:
     def tau(self) -> Array | None:
         """(steps + 1, nv) the torque under the model and payload; None if neither was given."""
         torques, elapsed = self._problem.torques, np.diff(self.time, prepend=-np.inf)
-        return torques and torques.at(np.array(self._knots), elapsed)
+        return torques.at(np.array(self._knots), elapsed) if torques else None
 
     @cached_property
     def length(self) -> float:

@@ -8,11 +8,12 @@ from motorium.learn.fields.compact import inlined, kernel
 from motorium.motion.collision.packed import Scratch, World
 from motorium.motion.collision.pairs import add_gradient, clearance, near_pairs
 from motorium.motion.collision.segments import stand
-from motorium.motion.planning.chart import TURN, posture_at, pull_back
+from motorium.motion.planning.chart import TURN, pull_back
 from motorium.motion.planning.curve import POSITION, VELOCITY, evaluate_at, locate_share, mix
 from motorium.motion.planning.messages import Chain, forget_rows, new_row, set_normal
 from motorium.motion.tasks.kernels import evaluate, excess
 from motorium.motion.tasks.layout import Records
+from motorium.robot.kinematics import integrate
 from motorium.robot.packed import Bodies
 
 # Where the start or the end is within the margin, the margin grows from there at this rate
@@ -55,7 +56,7 @@ def observe_tasks(c: Chain, p: Probes, firmness: Array, doubt: float, rest: bool
             continue
         weights, error = p.weights[m], p.error[m]
         evaluate_at(c.knots, state["step"], p.shares[m], 0, p.x)
-        posture_at(p.origin, p.x, p.q)
+        integrate(p.origin, p.x, p.q)
         evaluate(p.bodies, p.tasks, p.rows, p.values[m], weights, p.q, p.work, error, p.jacobian[m])
         far = 0.0
         for r in range(len(weights)):
@@ -145,7 +146,7 @@ def add_dense_rows(c: Chain, shares: Array, slopes: Array, bounds: Array) -> Non
 @inlined
 def _stand_at(c: Chain, p: Probes, share: float) -> None:
     evaluate_at(c.knots, c.state[0]["step"], share, 0, p.x)
-    posture_at(p.origin, p.x, p.q)
+    integrate(p.origin, p.x, p.q)
     stand(p.bodies, p.q, p.work)
 
 

@@ -18,11 +18,11 @@ from motorium.motion.planning.timeline import Timeline
 from motorium.motion.planning.verdict import PARTS, Flaw, Kind, contact, judge, overloads, slowing
 
 _ROUNDS = 6  # of mending one draft
-_TRIES, _TRIES_FOR_EACH_DURATION = 12, 4
-_ROUTE_PULL = 0.3
+_TRIES, _TRIES_FOR_EACH_DURATION = 12, 4  # seeds
+_ROUTE_PULL = 0.3  # keeps the first changes of a free route from cutting through obstacles
 _PATH_STEPS = 32  # are enough for a path to goals at its end, which is then paced
-_GROWTH, _RUNGS, _CLOSE = 1.4, 10, 1.03  # of the durations that are tried in turn
-_GENTLER = 5
+_GROWTH, _RUNGS, _CLOSE = 1.4, 14, 1.03  # of the durations that are tried in turn
+_GENTLER = 5  # paths from a moving start, before durations are tried instead
 _TOO_QUICK = {Kind.RATE, Kind.TORQUE}
 
 
@@ -134,15 +134,19 @@ class Search:
         curve = self.problem.still(self.problem.duration or 1.0, self.problem.steps)
         return Outcome(Paced.evenly(curve, curve.duration), Draft(self.problem, curve), [], cause)
 
-    def _first(self, duration: float | None, tries: int, lasting: float = 1.0) -> Outcome:
-        """Return the first outcome that converges, or else the one that best explains why not."""
+    def _first(
+        self, duration: float | None, tries: int, lasting: float = 1.0, longer: bool = False
+    ) -> Outcome:
+        """Return the first outcome that converges, or else the one that best explains why not.
+
+        If a `longer` motion is to be tried next, one that is too quick ends the tries.
+        """
         failures = []
         for outcome in self.outcomes(duration, tries, lasting):
             if outcome.converged:
                 return outcome
             failures.append(outcome)
-            hasty = not self.separable and outcome.kinds == {Kind.RATE}
-            if (hasty and duration is None) or sum(bool(x.cause) for x in failures) > 1:
+            if (longer and outcome.kinds & _TOO_QUICK) or sum(bool(x.cause) for x in failures) > 1:
                 break
         worst = min(failures, key=lambda x: (not x.cause, len(x.kinds)))
         if self._deadline.passed:
@@ -173,7 +177,9 @@ class Search:
                 ]
             )
         # Leaning on one flaw in vain only makes others, which would hide the cause.
-        return min(failures, key=lambda failure: len(failure.kinds))
+        nearest = min(failures, key=lambda failure: len(failure.kinds))
+        hurried = failures[0].kinds & _TOO_QUICK and Kind.TASK in nearest.kinds
+        return failures[0] if hurried else nearest
 
     def _stuck(self, draft: Draft, paced: Paced) -> Outcome:
         """Return a draft that cannot leave a collision, which is only named when asked for."""
@@ -231,7 +237,7 @@ class Search:
         """Try paths that bend away from the start's velocity ever more gently, and pace them."""
         lasting = self._guess_duration()
         for _ in range(_GENTLER):
-            outcome = self._first(None, _TRIES, lasting)
+            outcome = self._first(None, _TRIES_FOR_EACH_DURATION, lasting, longer=True)
             if outcome.converged or outcome.cause:
                 return outcome
             lasting *= _GROWTH
@@ -242,7 +248,7 @@ class Search:
         problem, least = self.problem, self._least_duration()
         short, duration = least, least or self._guess_duration()
         for _ in range(_RUNGS):
-            outcome = self._first(duration, _TRIES_FOR_EACH_DURATION)
+            outcome = self._first(duration, _TRIES_FOR_EACH_DURATION, longer=True)
             settled = outcome.cause and not (problem.collider and problem.collider.moving)
             if outcome.converged or self._deadline.passed or (settled and not least):
                 break

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Iterator
+from functools import cached_property
 from itertools import count, pairwise
 from typing import NamedTuple
 
@@ -20,8 +21,9 @@ from motorium.motion.planning.verdict import contact, task_distances
 from motorium.motion.tasks.timed import END
 
 _SAMPLES = 30_000  # for one search of a route; the time limit is heeded between searches
+_PIECES = 16  # that are tried for a goal at the end, before IK is asked
 _IK_MARGIN = 2e-4  # a goal only has to be free; the plan then gains what margin it can [m]
-_DETOUR = 0.5  # the standard deviation of a waypoint that is drawn blindly [rad or m]
+_DETOUR = 0.5  # how far a posture that is drawn blindly strays, at the least [rad or m]
 
 
 class _Stop(NamedTuple):
@@ -30,6 +32,7 @@ class _Stop(NamedTuple):
     line: int
     share: float
     known: Array | None
+    touching: bool  # whether a collision is all that keeps the draft from serving
 
 
 class Seeds:
@@ -46,28 +49,23 @@ class Seeds:
     ) -> None:
         self._problem, self._scene, self._still, self._deadline = problem, scene, still, deadline
         self._contacts: dict[int, str] = {}
+        self._solvers: dict[int, IK] = {}
         self.impossible = self.blocked = ""
         self.route: Array | None = None
 
     def __iter__(self) -> Iterator[Curve | None]:
         """Yield a curve for each try, or None if the try found none."""
         problem, still = self._problem, self._still
-        # With goals at the end alone and nothing in the way, one piece is already the best.
-        at_end = all(timed.first == END for timed in problem.tasks)
         if problem.collider is None:
             yield still
-        draft = Draft(problem, problem.still(still.duration, 1) if at_end else still)
-        draft.obstacles = False
-        draft.descend(self._deadline, rough=True)
-        stops = self._stops(draft)
-        if at_end and self._contacts[0]:
-            draft.obstacles = True
-            draft.descend(self._deadline, rough=True)
-            stops = self._stops(draft)
-        if problem.collider is not None and (stops[-1].known is not None or not at_end):
-            yield problem.adopt(draft.curve, 0.0, still.duration, still.steps)
-        self._random = np.random.default_rng(problem.seed)
-        self._solvers: dict[int, IK] = {}
+        if all(timed.first == END for timed in problem.tasks):
+            draft, stops = self._to_goal()
+            if problem.collider and stops[0].known is not None:
+                yield problem.adopt(draft.curve, 0.0, still.duration, still.steps)
+        else:
+            draft, stops = self._unhindered(still)
+            if problem.collider:
+                yield draft.curve
         for attempt in count():
             postures = [problem.x]
             for stop in stops:
@@ -90,6 +88,43 @@ class Seeds:
         x, v = route[piece] + _eased(s) * way, 6 * s * (1 - s) * way / lasting
         return Curve.through(x, v, problem.start, duration, problem.smooth)
 
+    @cached_property
+    def _random(self) -> np.random.Generator:
+        return np.random.default_rng(self._problem.seed)
+
+    def _unhindered(self, seed: Curve) -> tuple[Draft, list[_Stop]]:
+        """Return the draft that heeds no obstacle, and its stops."""
+        draft = Draft(self._problem, seed)
+        draft.obstacles = False
+        draft.descend(self._deadline, rough=True)
+        return draft, self._stops(draft)
+
+    def _to_goal(self) -> tuple[Draft, list[_Stop]]:
+        """Look for a free goal with a single piece, which is the best if nothing is in its way."""
+        problem, duration = self._problem, self._still.duration
+        seed = problem.still(duration, 1)
+        for k in range(_PIECES if problem.wary.any() else 1):
+            if k:
+                x = np.array([problem.x, self._scattered(problem.x, k + 1)])
+                seed = Curve.through(
+                    x, np.array([problem.v, 0 * x[0]]), seed.start, duration, seed.smooth
+                )
+            draft, stops = self._unhindered(seed)
+            if stops[0].touching and problem.wary.any():
+                draft.obstacles = True
+                draft.descend(self._deadline, rough=True)
+                stops = self._stops(draft)
+            if stops[0].known is not None:
+                break
+        return draft, stops
+
+    def _scattered(self, x: Array, level: int) -> Array:
+        """Return coordinates within limits that are further from `x` the higher the `level`."""
+        lower, upper = self._problem.bounds.lower, self._problem.bounds.upper
+        spread = np.where(np.isfinite(upper - lower), level * _DETOUR, 0.0)
+        low, high = np.clip([x - spread, x + spread], lower, upper)
+        return low + (high - low) * self._random.random(len(x))
+
     def _stops(self, draft: Draft) -> list[_Stop]:
         """Return where goals apply and where the last task does, and note any contact there."""
         problem, curve, timeline = self._problem, draft.curve, draft.timeline
@@ -102,12 +137,14 @@ class Seeds:
                 met = all(distances[line, i] <= 1 for i in required)
                 touching = contact(problem, x[line], self._time(share)) if met else ""
                 self._contacts[line] = self._contacts.get(line) or touching
-                stops.append(_Stop(line, share, x[line] if met and not touching else None))
+                stops.append(
+                    _Stop(line, share, x[line] if met and not touching else None, bool(touching))
+                )
         return stops
 
     def _reach(self, timeline: Timeline, stop: _Stop, before: Array, attempt: int) -> Array:
         """Return a posture for a stop: near the one `before` at first, and then further off."""
-        problem, (line, share, known) = self._problem, stop
+        problem, (line, share, known, _) = self._problem, stop
         if known is not None and attempt % 2 == 0:
             return known
         time = self._time(share)
@@ -116,9 +153,7 @@ class Seeds:
             self._solvers[line] = IK(
                 problem.robot, tasks, scene=self._scene, margin=_IK_MARGIN, seed=problem.seed
             )
-        lower, upper = problem.bounds.lower, problem.bounds.upper
-        spread = np.where(np.isfinite(upper - lower), min(attempt // 2, 3) * _DETOUR, 0.0)
-        start = np.clip(self._random.normal(before, spread), lower, upper)
+        start = self._scattered(before, attempt // 2 * 2)
         found = self._solvers[line].solve(problem.chart.postures(start[None])[0], time=time)
         if not found.converged and known is not None:
             return known
@@ -158,7 +193,7 @@ class Seeds:
             return np.array([a, b])
         ends, seed = problem.chart.postures(np.array([a, b])), problem.seed * 1000 + attempt
         found = connect(problem.collider, *ends, time=time, seed=seed, iterations=_SAMPLES)
-        self.blocked = found.reason
+        self.blocked = "" if problem.collider.moving else found.reason
         if len(found.waypoints):
             self.route = problem.chart.coordinates(found.waypoints)
             return self.route

@@ -51,7 +51,7 @@ class Timeline:
         ):
             self.weights[own, rows] = stack.weights[rows] * (span[1] / steps) ** timed.per_second
             if timed.reference is not None:
-                self._follow(timed.pinned(span[0], sum(span)), own, rows, values)
+                self._follow(timed, own, rows, values)
 
     def probes(self, origin: Array, wary: Any) -> Probes:
         """Return what the kernels need, with new scratch."""
@@ -103,14 +103,16 @@ class Timeline:
 
     def _follow(self, timed: Timed, lines: Any, rows: slice, values: slice) -> None:
         reference, task = timed.reference, timed.task
-        assert reference is not None and reference.times is not None
-        times = self.span[0] + self.span[1] * self.shares[lines]
-        places = np.interp(times, reference.times, np.arange(len(reference.times)))
+        assert reference is not None
+        places = self.shares[lines] * (len(reference) - 1)
+        if reference.times is not None:
+            times = self.span[0] + self.span[1] * self.shares[lines]
+            places = np.interp(times, reference.times, np.arange(len(reference)))
         if reference.values is not None:
             blended = _between(reference.values, places)
-            self.values[lines, values] = blended.reshape(len(times), task.values.size)
+            self.values[lines, values] = blended.reshape(len(places), task.values.size)
         if reference.sigmas is not None:
-            sigmas = reference.sigmas.reshape(len(reference.times), -1)
+            sigmas = reference.sigmas.reshape(len(reference), -1)
             if sigmas.shape[1] not in (1, rows.stop - rows.start):
                 raise MotoriumError(
                     f"each sigma that {task.name} follows has {sigmas.shape[1]} values, "
@@ -123,6 +125,8 @@ def _merged(moments: Sequence[Array]) -> tuple[Array, list[Any]]:
     """Return all the moments in order, and where each task's are among them."""
     if all(x is _AT_END for x in moments):
         return _AT_END, [0] * len(moments)
+    if len(moments) == 1 and (moments[0][1:] > moments[0][:-1] + _SAME).all():
+        return moments[0], [slice(None)]
     shares = np.sort(np.concatenate(moments))
     shares = shares[np.diff(shares, prepend=-1.0) > _SAME]
     return shares, [np.searchsorted(shares, x - _SAME) for x in moments]

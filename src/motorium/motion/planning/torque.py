@@ -67,7 +67,8 @@ class Torques:
         motion = batches.Motion(q, dq, ddq, memory)
         tau[:, self._order] = batches.predict(self._equation, motion, assessed=False)[0].mean
         if self._added:
-            tau += self._robot.payload_regressor(*states, self._added[0]) @ self._added[1]
+            (q, dq, ddq), (frame, parameters) = states, self._added
+            tau += self._robot.payload_regressor(q, dq, ddq, frame) @ parameters
         return tau
 
     def peaks(self, curve: Curve) -> tuple[Array, Array]:

@@ -11,7 +11,6 @@ from motorium.core.arrays import Array, as_rows
 from motorium.core.errors import MotoriumError, listing
 from motorium.motion.tasks.custom import DIFFERENCE_STEP, Custom, External, neighbours
 from motorium.motion.tasks.kernels import evaluate_steps
-from motorium.motion.tasks.layout import ROW, TASK
 from motorium.motion.tasks.task import Task
 from motorium.motion.tasks.timed import Timed
 from motorium.robot.robot import Robot
@@ -52,10 +51,9 @@ class Stack:
             rows["low"], rows["high"] = (_by_row(task, "range", x, len(rows)) for x in task.bounds)
             self.values[own.stop : starts[i + 1]] = block.constants
             self.value_slices.append(own)
-        # Naming the types spares NumPy a slow search for a common one.
-        self.records = np.concatenate([block.task for block in blocks], dtype=TASK)
-        self.rows = np.concatenate([block.rows for block in blocks], dtype=ROW)
-        self.bend = np.concatenate([block.bend for block in blocks])
+        self.records = _joined([block.task for block in blocks])
+        self.rows = _joined([block.rows for block in blocks])
+        self.bend = _joined([block.bend for block in blocks])
         pairs = zip(self.tasks, self.row_slices, strict=True)
         self.external = [(task, rows) for task, rows in pairs if isinstance(task, External)]
         self.__setstate__({})
@@ -111,9 +109,9 @@ class Stack:
         """
         robot, q = self.robot, as_rows("q", q, self.robot.nq)
         postures = np.atleast_2d(q)
-        values, weights = (
-            np.array(np.broadcast_to(own if x is None else x, (len(postures), len(own))), order="C")
-            for x, own in ((values, self.values), (weights, self.weights))
+        values = _lines(self.values if values is None else values, len(postures), len(self.values))
+        weights = _lines(
+            self.weights if weights is None else weights, len(postures), len(self.rows)
         )
         error, jacobian = np.zeros(weights.shape), np.zeros((*weights.shape, robot.nv))
         packed = robot.packed, self.records, self.rows, values, weights
@@ -127,13 +125,13 @@ class Stack:
 
     def excess(self, error: Array) -> Array:
         """Return the part of errors (..., n_rows) that lies outside each row's range."""
-        return error - np.clip(error, self.rows["low"], self.rows["high"])
+        return error - np.minimum(np.maximum(error, self.rows["low"]), self.rows["high"])
 
     def distances(self, error: Array, weights: Array) -> Array:
         """Return how many sigmas each task is from its target, (..., n_tasks)."""
-        groups = np.flatnonzero(np.append(True, ~self.rows["joined"][:-1]))
+        groups = np.concatenate([[True], ~self.rows["joined"][:-1]]).nonzero()[0]
         squares = np.add.reduceat(weights * self.excess(error) ** 2, groups, axis=-1)
-        firsts = np.searchsorted(groups, self.records["first"])
+        firsts = groups.searchsorted(self.records["first"])
         return np.sqrt(np.maximum.reduceat(squares, firsts, axis=-1))
 
     def misses(self, error: Array, weights: Array) -> list[str]:
@@ -182,6 +180,17 @@ def as_task(task: Any) -> Task:
     if isinstance(task, Timed):
         raise MotoriumError(f"{task.task.name} has a time, which only a plan takes; give it plain")
     raise MotoriumError(f"{task!r} is no task; wrap a function of your own in Custom")
+
+
+def _joined(parts: list[Any]) -> Any:
+    """Naming the type spares NumPy a slow search for a common one."""
+    return parts[0] if len(parts) == 1 else np.concatenate(parts, dtype=parts[0].dtype)
+
+
+def _lines(given: Array, count: int, width: int) -> Array:
+    lines = np.empty((count, width))
+    lines[:] = given
+    return lines
 
 
 def _by_row(task: Task, what: str, values: Array, n_rows: int) -> Array:

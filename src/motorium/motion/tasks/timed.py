@@ -28,6 +28,9 @@ class Reference:
     values: Array | None
     sigmas: Array | None
 
+    def __len__(self) -> int:
+        return next(len(x) for x in (self.times, self.values, self.sigmas) if x is not None)
+
 
 @dataclass(frozen=True, eq=False)
 class Timed:
@@ -83,10 +86,7 @@ class Timed:
         """Return it with a reference that has no times fixed to this span [s]."""
         if self.reference is None or self.reference.times is not None:
             return self
-        count = len(
-            next(x for x in (self.reference.values, self.reference.sigmas) if x is not None)
-        )
-        reference = replace(self.reference, times=np.linspace(start, end, count))
+        reference = replace(self.reference, times=np.linspace(start, end, len(self.reference)))
         return replace(self, first=start, last=end, reference=reference)
 
 
