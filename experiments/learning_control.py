@@ -3,6 +3,9 @@
 An arm with an unknown load repeats a path twenty times: four under PD control, then with the model
 that it is learning while its gains fall. It has no robot model. The error of prediction is taken
 on each cycle before that is learned, since the paper's every second sample would give it away.
+
+nMSE is a mean over joints, so each joint is also shown alone. One that is stuck bears any torque
+within its friction, which its motion cannot tell, and an idle one reports only sensor noise.
 """
 
 from collections.abc import Callable
@@ -16,10 +19,20 @@ from experiments.closed_loop import Loop, Path, figure_of_eight, gains
 from experiments.common import CYCLE, DT, nmse, papers_path, print_table, seeds, write_figure
 from motorium.control.controller import Controller
 from motorium.core.arrays import Array
+from motorium.core.prediction import Prediction
 
 N_CYCLES, N_PURE_PD = 20, 4
 STIFFEST, SOFTEST = 20.0, 10.0  # natural frequencies [rad/s]; kp falls to a quarter
 MEASURES = "nMSE before learning", "Feedback share", "Tracking error [rad]"
+JOINT_MEASURES = (
+    "nMSE, last cycle",
+    "of which sensor noise",
+    "Share of time stuck",
+    "Tracking [rad]",
+    "New path: error [N m]",
+    "in 95% band",
+)
+STUCK = 0.005  # rad/s
 SETUPS = {
     "three joints": ("arm3", papers_path, CYCLE),
     "seven joints, figure of eight": ("arm7", figure_of_eight, 4.0),
@@ -28,8 +41,8 @@ SETUPS = {
 
 def learn(
     name: str, make_path: Callable[[mt.Robot, int], Path], cycle: float, seed: int
-) -> tuple[Array, float]:
-    """Return the `MEASURES` for each cycle, and the final model's nMSE on a new path."""
+) -> tuple[Array, float, Array]:
+    """Return the `MEASURES` for each cycle, the nMSE on a new path, and the `JOINT_MEASURES`."""
     robot = mt.Robot.bundled(name)
     plant = mt.Plant(robot, dt=DT, seed=seed)
     plant.attach("tool0", 0.1 * seed)
@@ -40,14 +53,23 @@ def learn(
         controller.assist = float(index >= N_PURE_PD)
         controller.kp, controller.kd = gains(plant, frequency).values()
         before, run = controller.model.copy(), loop.run(cycle)
-        measures.append((_nmse(before, run.log), run.feedback_share, run.tracking_error))
+        foreseen = _predict(before, run.log).mean
+        measures.append((nmse(foreseen, run.log.tau), run.feedback_share, run.tracking_error))
     unseen = mt.record(plant, make_path(robot, seed + 1000), cycle)
-    return np.array(measures), _nmse(controller.model, unseen)
+    guess, variance = _predict(controller.model, unseen), run.log.tau.var(axis=0)
+    by_joint = (
+        np.mean((foreseen - run.log.tau) ** 2, axis=0) / variance,
+        plant.drives["torque_noise"] ** 2 / variance,
+        np.mean(np.abs(run.log.dq) < STUCK, axis=0),
+        np.sqrt(np.mean(run.error**2, axis=0)),
+        np.sqrt(np.mean((guess.mean - unseen.tau) ** 2, axis=0)),
+        guess.covers(unseen.tau).mean(axis=0),
+    )
+    return np.array(measures), nmse(guess.mean, unseen.tau), np.transpose(by_joint)
 
 
-def _nmse(model: mt.Dynamics, log: mt.Log) -> float:
-    unnamed = mt.Log.from_arrays(time=log.time, q=log.q, dq=log.dq)
-    return nmse(model.predict(unnamed).mean, log.tau)
+def _predict(model: mt.Dynamics, log: mt.Log) -> Prediction:
+    return model.predict(mt.Log.from_arrays(time=log.time, q=log.q, dq=log.dq))
 
 
 def draw(curves: dict[str, Array]) -> go.Figure:
@@ -70,11 +92,14 @@ def draw(curves: dict[str, Array]) -> go.Figure:
 def main() -> None:
     chosen, curves = seeds(__doc__), {}
     for title, setup in SETUPS.items():
-        values, unseen = map(np.array, zip(*(learn(*setup, seed) for seed in chosen), strict=True))
+        results = (learn(*setup, seed) for seed in chosen)
+        values, unseen, by_joint = map(np.array, zip(*results, strict=True))
         curves[title] = values
         rows = [(name, *values[:, [N_PURE_PD - 1, -1], k].T) for k, name in enumerate(MEASURES)]
         header = "", f"PD alone, {STIFFEST:g} rad/s", f"last cycle, {SOFTEST:g} rad/s"
         print_table(title, header, [*rows, ("nMSE on a new path", "", unseen)])
+        joints = [(str(j + 1), *row) for j, row in enumerate(np.median(by_joint, axis=0))]
+        print_table("Medians over seeds", ("Joint", *JOINT_MEASURES), joints)
     write_figure("learning_control", draw(curves))
 
 

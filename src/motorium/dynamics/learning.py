@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from motorium.core.arrays import Array, Indices
+from motorium.core.arrays import Array, Mask
 from motorium.core.jit import inlined, kernel
 from motorium.dynamics import drives, noise
 from motorium.dynamics.drives import N_FEATURES
@@ -33,9 +33,8 @@ _SURPRISE = 5.0  # and beyond which it is dropped
 _CALM = 0.2  # s of strain below which errors are taken for noise
 _TAIL = 4.0  # degrees of freedom of the Student's t that weighs those learned
 _IDLE = 1.0  # s of each rest that are learned; more of one stuck pose teaches nothing
-_FIRST_LOOK = (
-    5.0  # s of motion in which a new or reopened model takes all that it sees for dynamics
-)
+_STUCK_MEMORY = 2.0  # s that the error of a joint at rest is taken to last
+_FIRST_LOOK = 5.0  # s of motion in which a new or reopened model takes all for dynamics
 
 _FRICTION_DRIFT = 0.01  # of a drive's friction, per square root of a second
 _FRICTION_CHANGE = 0.3  # of it, after a change
@@ -80,7 +79,7 @@ class Learning(NamedTuple):
     duration: float  # of a window [s]
     pace: int  # pieces that each `study` learns
     prior: Array  # (n_weights,) variances
-    owners: Indices  # see `unfitted.find_owners`; empty for a fitted model, whose scale is known
+    owners: Mask  # see `unfitted.find_owners`; empty for a fitted model, whose scale is known
     least_noise: Array  # like `Equation.noise`
     gain: Array  # (n_weights,) scratch
     clock: Any  # (1,) _CLOCK
@@ -186,7 +185,7 @@ def _admit(e: Equation, s: Learning, last: Terms, last_tau: Array) -> bool:
     clock["age"] += elapsed
     clock["open"] -= elapsed
     knows_nothing = _knows_nothing(s)
-    if knows_nothing and len(s.owners) > 0 and grow(e, s.tau[1], s.owners, s.prior, s.least_noise):
+    if len(s.owners) > 0 and grow(e, s.tau[1], knows_nothing, s.owners, s.prior, s.least_noise):
         return False
     if knows_nothing or (worst < _SURPRISE and clock["strain"] < _CALM):
         for j in range(n):
@@ -259,10 +258,22 @@ def _learn_weights(e: Equation, s: Learning, joint: int) -> None:
         for first in range(e.spans[joint, 1, 0], e.spans[joint, 1, 1], N_FEATURES):
             for k in range(first + drives.LOADED, first + drives.RIPPLE):
                 lesson.row[k] = 0.0
-    variance = dot(lesson.causes[joint, : noise.PARAMETERS], e.noise[noise.LASTING, joint])
-    variance *= max(s.past.error_memory[joint] / s.duration, 1.0)
+    variance = _lasting_variance(e, s, joint)
     variance *= (_TAIL + (tau - lesson.torque[joint]) ** 2 / lesson.variance[joint]) / (_TAIL + 1)
     condition(e.belief, lesson.row, e.spans[joint], error, variance, s.gain)
+
+
+@inlined
+def _lasting_variance(e: Equation, s: Learning, joint: int) -> float:
+    """Return a lesson's variance times the number of lessons that share its error.
+
+    A stuck joint bears whatever torque it is given, for as long as it sticks. Taken for fresh
+    evidence, that is fitted by large weights, which cancel only on the path that taught them.
+    """
+    causes, weights = s.lesson.causes[joint], e.noise[noise.LASTING, joint]
+    memory = max(s.past.error_memory[joint], s.duration)
+    stuck = causes[noise.REST] * weights[noise.REST] * max(_STUCK_MEMORY - memory, 0.0)
+    return (dot(causes[: noise.PARAMETERS], weights) * memory + stuck) / s.duration
 
 
 @inlined

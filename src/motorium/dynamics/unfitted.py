@@ -1,24 +1,26 @@
 """The equation of a model that has seen no log, and how it finds the size of its torques.
 
 Its prior and its noise are in proportion to each joint's usual torque. That starts from the robot's
-file, or from almost nothing, and is raised to what the first seconds of motion show.
+file, or from almost nothing, and is raised to what the first seconds of motion show. A joint that
+was idle then can still grow later.
 """
+
+import math
 
 import numpy as np
 
-from motorium.core.arrays import Array, Indices
+from motorium.core.arrays import Array, Mask
 from motorium.core.errors import MotoriumError
-from motorium.core.jit import kernel
+from motorium.core.jit import inlined, kernel
 from motorium.dynamics import drives, noise
 from motorium.dynamics.drives import N_FEATURES
 from motorium.dynamics.equation import Equation
 from motorium.dynamics.prior import prior_equation
-from motorium.dynamics.waves import POTENTIAL, simplest
+from motorium.dynamics.waves import loaded_joints, simplest
 from motorium.robot.robot import Robot
 
 ERROR_MEMORY = 0.1  # s that errors are taken to last
 MAX_FIELDS = 100  # of the residual, which keeps its update within a control cycle
-NOBODY = -1
 
 _LEAST_TORQUE = 1e-3  # N m or N
 _LEAST_SHARE = 0.05  # of the strongest joint's torque; a wrist's drive outweighs its light link
@@ -57,48 +59,48 @@ def unfitted_equation(robot: Robot | int) -> Equation:
 
 def guess_noise(usual_torque: Array) -> Array:
     """Return generous noise weights (n, N_CAUSES) for joints with torques of that size."""
-    return (usual_torque[:, None] * _SCALED + _UNITLESS) ** 2
+    scale = np.maximum(usual_torque, _LEAST_SHARE * usual_torque.max())
+    return (scale[:, None] * _SCALED + _UNITLESS) ** 2
 
 
-def find_owners(e: Equation) -> Indices:
-    """Return for each weight the two joints, or `NOBODY`, whose torques scale its prior."""
+def find_owners(e: Equation) -> Mask:
+    """Return for each weight the joints (n_weights, n) whose weakest scales its prior, if any."""
     n = len(e.trust)
-    out = np.full((len(e.belief.mean), 2), NOBODY)
-    of_drives = out[-n * N_FEATURES :].reshape(n, N_FEATURES, 2)
-    of_drives[:] = np.arange(n)[:, None, None]
-    of_drives[:, drives.LOADED : drives.RIPPLE] = NOBODY
-    for index, (i, j, *k) in enumerate(e.waves):
-        out[2 * index : 2 * index + 2] = np.flatnonzero(k)[-1] if i == POTENTIAL else (i, j)
+    out = np.zeros((len(e.belief.mean), n), dtype=bool)
+    out[: 2 * len(e.waves)] = np.repeat(loaded_joints(e.waves), 2, axis=0)
+    of_drives = out[-n * N_FEATURES :].reshape(n, N_FEATURES, n)
+    of_drives[:] = np.eye(n, dtype=bool)[:, None]
+    of_drives[:, drives.LOADED : drives.RIPPLE] = False
     return out
 
 
 @kernel
-def grow(e: Equation, tau: Array, owner: Indices, prior: Array, least_noise: Array) -> bool:
+def grow(
+    e: Equation, tau: Array, new: bool, owners: Mask, prior: Array, least_noise: Array
+) -> bool:
     """Raise the usual torques towards `tau`, and with them the `prior`, belief and noise.
 
-    Return whether any was raised.
+    Unless the model is `new`, `tau` may be a contact, so only a joint that is still very weak
+    grows: it may not have moved yet. Return whether any was raised.
     """
-    strongest, raised = 0.0, False
+    raised = False
     for joint in range(len(tau)):
-        strongest = max(strongest, e.usual_torque[joint])
-    for joint in range(len(tau)):
-        seen = max(0.5 * abs(tau[joint]), _LEAST_SHARE * strongest)
-        if seen <= e.usual_torque[joint]:
+        usual, weak = e.usual_torque[joint], _weak_torque(e)
+        seen = 0.5 * abs(tau[joint]) if new else min(0.5 * abs(tau[joint]), weak)
+        if seen <= usual:
             continue
         # Widening the belief costs what it has learned, so it is done seldom and by a margin.
-        ratio = min(2.0 * seen / e.usual_torque[joint], _MOST_GROWTH)
-        e.usual_torque[joint] *= ratio
-        raised = True
+        ratio, raised = min(2.0 * seen / usual, _MOST_GROWTH), True
         for k in range(len(prior)):
-            added = prior[k] * (ratio ** ((owner[k, 0] == joint) + (owner[k, 1] == joint)) - 1.0)
-            prior[k] += added
-            e.belief.covariance[k, k] += added
-        for cause in range(noise.N_CAUSES):
-            if _SCALED[cause]:
-                least_noise[noise.SAMPLE, joint, cause] *= ratio**2
-                least_noise[noise.LASTING, joint, cause] *= ratio**2
-                e.noise[noise.SAMPLE, joint, cause] *= ratio**2
-                e.noise[noise.LASTING, joint, cause] *= ratio**2
+            if owners[k, joint]:
+                added = prior[k] * (_rise(e.usual_torque, owners[k], joint, ratio) ** 2 - 1.0)
+                prior[k] += added
+                e.belief.covariance[k, k] += added
+        e.usual_torque[joint] *= ratio
+        for other, after in enumerate(e.usual_torque):
+            factor = max(after, _weak_torque(e)) / max(usual if other == joint else after, weak)
+            _scale_noise(e.noise, other, factor)
+            _scale_noise(least_noise, other, factor)
     return raised
 
 
@@ -107,7 +109,34 @@ def widen_noise(e: Equation) -> None:
     """Raise the noise weights to at least those of a model that has seen nothing."""
     for kind in range(len(e.noise)):
         for joint, usual in enumerate(e.usual_torque):
-            weights = e.noise[kind, joint]
+            weights, scale = e.noise[kind, joint], max(usual, _weak_torque(e))
             for cause in range(noise.N_CAUSES):
-                guess = (usual * _SCALED[cause] + _UNITLESS[cause]) ** 2
+                guess = (scale * _SCALED[cause] + _UNITLESS[cause]) ** 2
                 weights[cause] = max(weights[cause], guess)
+
+
+@inlined
+def _weak_torque(e: Equation) -> float:
+    """Return the least torque that noise is scaled to, as an idle joint hides its friction."""
+    strongest = 0.0
+    for usual in e.usual_torque:
+        strongest = max(strongest, usual)
+    return _LEAST_SHARE * strongest
+
+
+@inlined
+def _scale_noise(weights: Array, joint: int, factor: float) -> None:
+    for kind in range(len(weights)):
+        for cause in range(noise.N_CAUSES):
+            if _SCALED[cause]:
+                weights[kind, joint, cause] *= factor**2
+
+
+@inlined
+def _rise(usual_torque: Array, owners: Mask, joint: int, ratio: float) -> float:
+    """Return the factor by which the weakest of `owners` rises if `joint` does by `ratio`."""
+    others = math.inf
+    for other in range(len(owners)):
+        if owners[other] and other != joint:
+            others = min(others, usual_torque[other])
+    return max(min(others / usual_torque[joint], ratio), 1.0)

@@ -7,18 +7,22 @@ the waves' weights, as it is in a robot's inertial parameters, and conserves ene
 are. A wave is stored as the row (i, j, k_1, ..., k_n), with i = j = -1 for the potential.
 """
 
+import heapq
 import itertools
 import math
 from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from motorium.core.arrays import Array, Indices, as_finite
+from motorium.core.arrays import Array, Indices, Mask, as_finite
 from motorium.core.errors import MotoriumError
 from motorium.core.jit import kernel
 
 POTENTIAL = -1
 MOST_WAVES = 120
+
+# The prior s.d. of a wave's weight for each N m of usual torque, and its fall with each step in k.
+_POTENTIAL_SD, _INERTIA_SD, _DECAY = 1.5, 0.1, 0.7
 
 Wave = tuple[int, ...]
 
@@ -38,14 +42,24 @@ def checked_waves(value: Array, n: int) -> Indices:
 
 def simplest(n: int) -> Indices:
     """Return the waves to start from with no data. Up to three joints, they fit any chain."""
-    waves = [(POTENTIAL, POTENTIAL, *[0] * n), *((i, i, *[0] * n) for i in range(n))]
-    for wave in waves:
-        if len(waves) > MOST_WAVES:
-            break
-        # The first joint of a chain turns all of it, which changes no inertia.
-        fresh = (w for w in neighbours(wave) if w[0] == POTENTIAL or w[2] == 0)
-        waves += [w for w in dict.fromkeys(fresh) if w not in waves]
-    return as_array(waves[1 : MOST_WAVES + 1], n)
+    seeds = [(POTENTIAL, POTENTIAL, *[0] * n), *((i, i, *[0] * n) for i in range(n))]
+    queue, seen = [(0, wave) for wave in seeds], set(seeds)
+    waves: list[Wave] = []
+    while queue and len(waves) <= MOST_WAVES:
+        waves.append(heapq.heappop(queue)[1])
+        for wave in set(neighbours(waves[-1])) - seen:
+            seen.add(wave)
+            # Joints up to the i-th turn all that entry (i, j) of the mass matrix describes.
+            if not any(wave[2 : 3 + wave[0]]):
+                heapq.heappush(queue, (_rank(wave), wave))
+    return as_array(waves[1:], n)
+
+
+def _rank(wave: Wave) -> int:
+    """Return how minor a wave tends to be: gravity, low harmonics and inner links matter most."""
+    i, j, *k = wave
+    outermost = max([j, *(joint for joint, turns in enumerate(k) if turns)])
+    return outermost + sum(map(abs, k)) + (0 if i == POTENTIAL else 2)
 
 
 def neighbours(wave: Wave) -> Iterator[Wave]:
@@ -62,12 +76,21 @@ def neighbours(wave: Wave) -> Iterator[Wave]:
             yield min(kept, joint), max(kept, joint), *k
 
 
+def loaded_joints(waves: Indices) -> Mask:
+    """Return which joints (n_waves, n) each wave puts torque on."""
+    joints = np.arange(waves.shape[1] - 2)
+    return (waves[:, 2:] != 0) | (waves[:, :1] == joints) | (waves[:, 1:2] == joints)
+
+
 def weight_sd(waves: Indices, usual_torque: Array) -> Array:
-    """Return the prior s.d. (2 n_waves,) of the waves' weights."""
-    i, j, k = waves[:, 0], waves[:, 1], np.abs(waves[:, 2:])
-    weakest = np.where(k, usual_torque, usual_torque.max()).min(axis=1)
-    inertia = 0.3 * np.sqrt(usual_torque[i] * usual_torque[j]) * 0.7 ** k.sum(axis=1)
-    return np.repeat(np.where(i == POTENTIAL, 3.0 * weakest, inertia), 2)
+    """Return the prior s.d. (2 n_waves,) of the waves' weights.
+
+    A wave can be no stronger than the weakest joint that it loads. A wider prior lets large waves
+    cancel there along one path, and only along that path.
+    """
+    weakest = np.where(loaded_joints(waves), usual_torque, usual_torque.max()).min(axis=1)
+    share = np.where(waves[:, 0] == POTENTIAL, _POTENTIAL_SD, _INERTIA_SD)
+    return np.repeat(share * weakest * _DECAY ** np.abs(waves[:, 2:]).sum(axis=1), 2)
 
 
 def wave_features(waves: Indices, q: Array, dq: Array, ddq: Array) -> Array:
