@@ -10,10 +10,13 @@ import hashlib
 import math
 from collections.abc import Collection, Sequence
 from itertools import product
+from pathlib import Path
 
 import numpy as np
 
 from motorium.core.arrays import Array, Indices, Mask
+from motorium.core.fingerprint import fingerprint
+from motorium.motion.collision.store import remembered
 from motorium.robot.solids import Solid
 
 # Nothing is gained by sticking out less than this share of the largest link's size.
@@ -29,9 +32,6 @@ _ROWS_AT_ONCE = 20_000
 # A cell is inside if the surface hides it from this many of the six directions, holes or not.
 _HIDDEN_FROM = 4
 
-_MOST_REMEMBERED = 64
-_remembered: dict[bytes, list[Array]] = {}
-
 
 def cover(
     links: Sequence[Sequence[Solid]], budget: int, still: Collection[int] = ()
@@ -41,16 +41,12 @@ def cover(
     Solids that are spheres are kept as they are, and each link gets at least one sphere. The links
     numbered in `still` do not move, and get only a small share however large they are.
     """
-    digest = hashlib.sha256(repr((budget, sorted(still), [len(link) for link in links])).encode())
+    recipe = fingerprint(Path(__file__)), budget, sorted(still), [len(link) for link in links]
+    digest = hashlib.sha256(repr(recipe).encode())
     for link in links:
         for solid in link:
             digest.update(b"".join(np.asarray(field).tobytes() for field in solid))
-    key = digest.digest()
-    if key not in _remembered:
-        if len(_remembered) >= _MOST_REMEMBERED:
-            _remembered.clear()
-        _remembered[key] = _cover(links, budget, still)
-    return _remembered[key]
+    return remembered(digest.hexdigest(), lambda: _cover(links, budget, still))
 
 
 def _cover(links: Sequence[Sequence[Solid]], budget: int, still: Collection[int]) -> list[Array]:
