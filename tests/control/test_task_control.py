@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy.linalg import null_space
 
 import motorium as mt
+from motorium.learn.basis import Basis
 
 ARM, Q = mt.Robot.bundled("arm7"), np.array([0.1, 0.6, 0.3, 1.2, -0.2, 0.8, 0.4])
 START, DT = ARM.pose(Q, "tool0")[:3, 3], 0.001
@@ -65,3 +67,54 @@ def test_an_identified_model_holds_a_load_that_the_file_lacks():
             np.linalg.norm(ARM.pose(simulate(control, loaded, 0.6)[-1], "tool0")[:3, 3] - START)
         )
     assert errors[1] < 0.1 * errors[0]
+
+
+@pytest.mark.parametrize("kp", [100, 400, 1600])
+def test_torque_limits_neither_fling_the_joints_nor_let_it_hit_a_wall(kp):
+    scene = mt.Scene([mt.Box((0, START[1] + 0.5, 0.5), (2, 0.01, 2))])
+    tasks = [mt.Position("tool0", START + np.array([-0.4, 1.0, 0])), mt.Posture(Q)]
+    control = mt.TaskController(ARM, tasks, dt=DT, kp=kp, scene=scene, robot_adds="nothing")
+    path = simulate(control, ARM, 2.0)
+    assert (np.abs(np.diff(path, axis=0)) < 1.2 * ARM.limits.velocity * DT).all()
+    assert 0.015 < scene.clearance(ARM, path).min() < 0.025
+
+
+def test_a_stiff_controller_stops_at_a_joint_limit():
+    tasks = [mt.Posture({"joint1": 4.0}, 0.01), mt.Posture(Q)]
+    path = simulate(mt.TaskController(ARM, tasks, dt=DT, kp=1600, robot_adds="nothing"), ARM, 3.0)
+    assert 2.85 < path[:, 0].max() < 2.901
+
+
+def test_a_stiff_controller_holds_a_heavy_load_that_the_model_lacks():
+    control = mt.TaskController(ARM, [mt.Posture(Q, 1e-4)], dt=DT, kp=1600, robot_adds="nothing")
+    loaded, rest = ARM.with_payload("link4", 10.0), np.zeros(7)
+    end = simulate(control, loaded, 1.0)[-1]
+    load = loaded.inverse_dynamics(end, rest, rest) - ARM.inverse_dynamics(end, rest, rest)
+    assert_allclose(1600 * ARM.mass_matrix(end) @ (Q - end), load, atol=0.05)
+
+
+def test_it_gives_way_to_an_obstacle_that_follows_a_path():
+    ball = mt.Sphere(START + np.array([0, 0.3, 0]), 0.05)
+    ball.follow([0.0, 1.5], [ball.pose[:3, 3], START], 0.001)
+    scene = mt.Scene([ball])
+    control = mt.TaskController(ARM, [mt.Posture(Q)], dt=DT, scene=scene, robot_adds="nothing")
+    end = simulate(control, ARM, 2.5, lambda t: {"time": t})[-1]
+    assert scene.clearance(ARM, Q, time=2.5) < 0 < scene.clearance(ARM, end, time=2.5)
+
+
+@pytest.mark.parametrize("metric", ["inertia", "torque"])
+def test_it_rests_where_the_potential_is_least_among_postures_that_meet_the_task(metric):
+    potential, hand = Basis(Q + 0.3, quadratic=np.eye(7)), mt.Position("tool0", START)
+    control = mt.TaskController(
+        ARM, [hand], dt=DT, metric=metric, potential=potential, robot_adds="nothing"
+    )
+    end = simulate(control, ARM, 2.0)[-1]
+    free = null_space(ARM.jacobian(end, "tool0")[:3])
+    assert_allclose(free.T @ (end - Q - 0.3), 0, atol=0.01)
+    assert_allclose(ARM.pose(end, "tool0")[:3, 3], START, atol=1e-4)
+
+
+def test_rates_must_be_given_by_task():
+    control = mt.TaskController(ARM, [mt.Posture(Q)], dt=DT, robot_adds="nothing")
+    with pytest.raises(mt.MotoriumError, match="dicts from task"):
+        control.step(Q, 0 * Q, velocities=np.zeros(7))

@@ -137,3 +137,12 @@ def test_a_copy_follows_its_own_tasks():
     other.tasks[0].target = Q + 0.1
     assert_allclose(other.solve(Q).q, [0.3, *(Q[1:] + 0.1)], atol=1e-5)
     assert_allclose(ik.solve(Q).q, [0.3, *Q[1:]], atol=1e-5)
+
+
+@pytest.mark.parametrize("scene", [None, mt.Scene([mt.HalfSpace()])])
+def test_a_solution_is_true_if_it_converged_and_a_batch_takes_a_mask(scene):
+    hand = mt.Position("tool0", (0.4, 0.0, 0.5))
+    batch = mt.IK(ARM, [hand], scene=scene).solve(Q, {hand: [hand.target, (9, 0, 0), (0, 9, 0)]})
+    assert len(batch) == 3 and not batch and [bool(one) for one in batch] == [True, False, False]
+    assert batch[~batch.converged].reason == [batch[1].reason, batch[-1].reason]
+    assert batch[:1]

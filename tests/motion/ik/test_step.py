@@ -187,3 +187,42 @@ def test_conflicting_tasks_come_to_rest(priority, sigma, rng):
         hand = mt.Position("tool0", near("tool0", rng, 0.5), priority=priority)
         ik = mt.IK(ARM, [hand, mt.Position("link4", rng.normal(size=3), sigma)])
         assert np.abs(np.diff(follow(ik, Q, 700)[-30:], 2, axis=0)).max() < 1e-4
+
+
+@pytest.mark.parametrize("limits", [None, {"acceleration": 10.0}])
+def test_a_long_rest_does_not_slow_the_next_motion(limits, rng):
+    robot = mt.Robot.bundled("arm7", limits=limits)
+    for _ in range(10):
+        tasks = [mt.Pose("tool0", near("tool0", rng, 0.3)), mt.Posture(Q)]
+        rested, fresh = mt.IK(robot, tasks), mt.IK(robot, tasks)
+        q = follow(rested, Q, 500)[-1]
+        tasks[0].target = ARM.pose(Q, "tool0")
+        assert_allclose(follow(rested, q, 20), follow(fresh, q, 20), atol=1e-4)
+
+
+@pytest.mark.parametrize("acceleration", [4.0, 20.0])
+def test_among_obstacles_it_brakes_within_the_acceleration_limit(acceleration, rng):
+    robot = mt.Robot.bundled("arm7", limits={"acceleration": acceleration})
+    lower, upper = robot.limits[:2]
+    for _ in range(40):
+        places = rng.uniform((-0.7, -0.7, 0.1), (0.7, 0.7, 1.0), (6, 3))
+        scene = mt.Scene([mt.HalfSpace(), *(mt.Box(x, rng.uniform(0.02, 0.15, 3)) for x in places)])
+        starts, goal = rng.uniform(lower, upper, (20, 7)), rng.uniform(lower, upper)
+        for q in starts[scene.clearance(robot, starts) > 0.01][:1]:
+            ik = mt.IK(robot, [mt.Pose("tool0", robot.pose(goal, "tool0"))], scene=scene)
+            path = np.vstack([q, follow(ik, q, 300)])
+            assert np.abs(np.diff(path, 2, axis=0)).max() <= acceleration * DT**2 + 1e-12
+            assert scene.clearance(robot, path).min() > 5e-4
+            assert (path >= lower).all() and (path <= upper).all()
+
+
+@pytest.mark.parametrize("name", ["scene", "tasks"])
+def test_what_would_be_ignored_cannot_be_assigned(name):
+    with pytest.raises(AttributeError, match=name):
+        setattr(mt.IK(ARM, [mt.Posture(Q)]), name, mt.Scene())
+
+
+@pytest.mark.parametrize("damping", [None, np.ones(3), -1.0, np.nan])
+def test_damping_must_be_a_number_from_zero_up(damping):
+    with pytest.raises(mt.MotoriumError, match="damping"):
+        mt.IK(ARM, [mt.Posture(Q)], damping=damping)

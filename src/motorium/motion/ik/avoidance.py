@@ -12,13 +12,16 @@ from motorium.motion.collision.packed import PAIR
 from motorium.motion.collision.pairs import add_gradient, near_pairs
 from motorium.motion.collision.scene import Scene
 from motorium.motion.collision.segments import free_until
+from motorium.motion.ik.braking import brake_in_time
 from motorium.motion.ik.solver import MOST_PAIRS, Solver
 from motorium.robot.kinematics import locate, place
 from motorium.robot.robot import Robot
 
 _SIGHT = 0.08  # pairs this far beyond the margin are heeded [m]
-_CLOSING = 0.5  # the most of a gap that one step in time may close
+_CLOSING = 0.5  # the most of a gap that one step in time may close, and the least that it restores
 _FASTEST = 1.5  # the speed of a link from which it should be able to stop [m/s]
+_MOST_WITH_OBSTACLES = 2 * MOST_PAIRS // 3  # rows; the rest are for the robot's own links
+_RESERVE = 0.75  # the share of the margin, or of a smaller gap, that a step must be able to keep
 _TOUCHING = 1e-4  # nearer than this, a motion cannot be proved free [m]
 
 
@@ -29,58 +32,88 @@ class Avoidance:
         self._robot, self._scene, self._solver, self._margin = robot, scene, solver, margin
         self._found = np.zeros(MOST_PAIRS, PAIR)
         self._nearest = np.inf
-        joints = solver.value.joints
-        joints = joints[np.isfinite(joints["velocity"])]
+        self._joints, self._speed = solver.value.joints, np.zeros(robot.nv)
+        joints = self._joints[np.isfinite(self._joints["velocity"])]
         self._braking = np.max(joints["velocity"] / joints["acceleration"], initial=0.0)
         solver.value.settings["margin"] = margin
         self._adopt(scene.collider(robot))
 
     def fill(self, q: Array, time: float, dt: float | None = None) -> None:
         """Bound a step from `q` that takes `dt` seconds or, with None, any time."""
+        self._speed[:] = self._joints["speed"]
+        if dt is None:
+            self.bound(q, time, 1.0, 0.0)
+        else:
+            self.bound(q, time, min(_CLOSING, dt / max(self._braking, dt)), self._braking)
+
+    def bound(self, q: Array, time: float, closing: float, braking: float) -> None:
+        """Let a step close that share of each gap, for a robot that needs `braking` [s] to stop."""
         if (collider := self._scene.collider(self._robot)) is not self.collider:
             self._adopt(collider)
-        closing, sight = 1.0, _SIGHT
-        if dt is not None:
-            closing = min(_CLOSING, dt / max(self._braking, dt))
-            sight = max(_SIGHT, _FASTEST * self._braking)
-        self._nearest = _fill(self._solver.block, self._world.block, q, time, sight, closing)
+        sight = max(_SIGHT, _FASTEST * braking)
+        self._nearest = _fill(self._solver.block, self._halves.block, q, time, sight, closing)
+
+    def brake_in_time(self, end: Array, time: float, dt: float) -> bool:
+        """Replace the step to `end` by braking, if the robot could not stop clear after it.
+
+        The step before passed this test, so braking is free unless the scene has changed.
+        Return whether it brakes.
+        """
+        if not self._braking or self._nearest < _TOUCHING:
+            return False
+        margins = _RESERVE * min(self._margin, self._nearest), self._proved_margin()
+        blocks = self._solver.block, self._world.block
+        return brake_in_time(*blocks, self._speed, end, time, dt, margins)
 
     def free_share(self, start: Array, end: Array, time: float) -> float:
         """After `fill` at `start`, return how much of a step is proved free; 1 if it recovers."""
         if self._nearest < _TOUCHING:
             return 1.0
-        margin = min(self._margin, self._nearest) / 4
+        margin = self._proved_margin()
         return _free_share(self._solver.block, self._world.block, start, end, time, margin)
 
     def names(self, k: int) -> tuple[str, str]:
         """Return the two bodies of a row."""
         return self.collider.names(self._found[k])
 
+    def _proved_margin(self) -> float:
+        return min(self._margin, self._nearest) / 4
+
     def _adopt(self, collider: Collider) -> None:
         self.collider = collider
-        self._world = Pinned((collider.world, collider.scratch(), self._found))
+        world, scratch = collider.world, collider.scratch()
+        outer = world._replace(link_pairs=world.link_pairs[:0])
+        inner = world._replace(obstacles=world.obstacles[:0])
+        self._world = Pinned((world, scratch))
+        self._halves = Pinned((outer, inner, scratch, self._found))
 
 
 @parallel_kernel
 def _fill(block: Any, scene: Any, q: Array, time: float, sight: float, closing: float) -> float:
-    """Fill the rows, and return the least distance."""
-    s, (world, scratch, found) = unpin(block), unpin(scene)
+    """Fill the rows, and return the least distance.
+
+    Obstacles are searched apart, or links that are always close would crowd them out.
+    """
+    s, (outer, inner, scratch, found) = unpin(block), unpin(scene)
     place(s.bodies, q, s.work)
     locate(s.bodies, s.work)
     settings, nearest = s.settings[0], np.inf
-    count = near_pairs(world, s.work, scratch, time, settings["margin"] + sight, found)
+    reach = settings["margin"] + sight
+    count = near_pairs(outer, s.work, scratch, time, reach, found[:_MOST_WITH_OBSTACLES])
+    count += near_pairs(inner, s.work, scratch, time, reach, found[count:])
     settings["n_pairs"] = count
     for k in range(count):
         normal = s.jacobian[len(s.rows) + k]
         for j in range(len(normal)):
             normal[j] = 0.0
-        add_gradient(world, s.work, found[k], 1.0, normal)
-        s.approach[k] = closing * (found[k]["distance"] - settings["margin"])
+        add_gradient(outer, s.work, found[k], 1.0, normal)
+        gap = found[k]["distance"] - settings["margin"]
+        s.approach[k] = gap * (closing if gap > 0 else max(closing, _CLOSING))
         nearest = min(nearest, found[k]["distance"])
     return nearest
 
 
 @kernel
 def _free_share(block: Any, scene: Any, a: Array, b: Array, time: float, margin: float) -> float:
-    world, scratch, _ = unpin(scene)
+    world, scratch = unpin(scene)
     return free_until(world, unpin(block).work, scratch, a, b, time, time, margin)

@@ -69,9 +69,10 @@ class IK:
         seed: int = 0,
     ) -> None:
         self._stack = Stack(robot, tasks)
-        self.robot, self.tasks, self.scene = robot, self._stack.tasks, scene
+        self.robot, self._scene = robot, scene
         self._prior = as_metric(robot, metric), as_potential(robot, potential)
-        self._margin, self._damping = margin, as_positive("damping", damping) if damping else 0.0
+        undamped = as_finite("damping", damping, ()) == 0
+        self._margin, self._damping = margin, 0.0 if undamped else as_positive("damping", damping)
         self._draws = as_count("restarts", restarts, 0), as_count("seed", seed, 0)
         self._shape = (robot.nq,)
         self._width = robot.nq + 3 + len(self._stack.rows) * (2 + robot.nv)
@@ -111,6 +112,16 @@ class IK:
         self._stepper.solver.value.settings["caution"] = 1.0
 
     @property
+    def tasks(self) -> tuple[Task, ...]:
+        """The tasks. Their targets and sigmas can change; other tasks need a new `IK`."""
+        return self._stack.tasks
+
+    @property
+    def scene(self) -> Scene | None:
+        """The scene. What it holds can change; another scene needs a new `IK`."""
+        return self._scene
+
+    @property
     def velocity(self) -> Array:
         """(nv,) over the last step."""
         return self._stepper.solver.value.joints["speed"].copy()
@@ -148,7 +159,9 @@ class IK:
             q0 = as_rows("q0", q0, self.robot.nq)
             if targets is not None or q0.ndim > 1:
                 return self._solve_many(q0, {} if targets is None else targets, _as_time(time))
-        worker, out, time = self._searcher, np.empty((1, self._width)), _as_time(time)
+        worker, out = self._searcher, np.empty((1, self._width))
+        if worker.pauses:
+            time = _as_time(time)
         if not worker.solve(self._progress, q0[None], _OWN_VALUES, out, time):
             self._checked(q0)
         contacts = worker.contacts(out, time)[0] if worker.avoidance else None
@@ -173,7 +186,7 @@ class IK:
         solver = new_solver(self._stack, *self._prior, self._damping)
         if own_values:
             solver = solver._replace(values=solver.values.copy())
-        return Worker(self._stack, solver, self.scene, self._margin)
+        return Worker(self._stack, solver, self._scene, self._margin)
 
     def _new_progress(self) -> Pinned[Search]:
         return Pinned(new_search(self._stack, *self._draws))
@@ -195,9 +208,11 @@ class IK:
         return q
 
     def _keep_clear(self, end: Array, dt: float, time: float) -> Array:
-        """Cut short a step that the linear bounds would have let touch something."""
+        """Brake, or at worst cut the step short, where the linear bounds would let it touch."""
         assert self._stepper.avoidance
         solver = self._stepper.solver.value
+        if self._stepper.avoidance.brake_in_time(end, time, dt):
+            self._last = dt, True
         share = self._stepper.avoidance.free_share(solver.q, end, time)
         if share >= 1:
             return end

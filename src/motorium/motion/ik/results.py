@@ -42,6 +42,8 @@ class Status:
 class Solution:
     """The result of `IK.solve`. For a batch, each attribute has a first axis, and `[i]` picks one.
 
+    It is true if it converged, and a batch is if all of it did.
+
     Attributes:
         q: (nq,) the solution or, if there is none, the posture that came nearest.
     """
@@ -50,8 +52,8 @@ class Solution:
         self, stack: Stack, prior: tuple[Array, Array], table: Array, contacts: Any = None
     ) -> None:
         self._stack, self._prior, self._table, self._contacts = stack, prior, table, contacts
-        self._nq = stack.robot.nq
-        self.q = table[..., : self._nq].copy()
+        self._nq = nq = stack.robot.nq
+        self.q = (table[:nq] if table.ndim == 1 else table[:, :nq]).copy()
 
     @property
     def converged(self) -> Any:
@@ -125,11 +127,20 @@ class Solution:
             parts.append("no limit is in the way, so it is out of reach or the tasks conflict")
         return "; ".join(parts)
 
-    def __getitem__(self, index: int) -> "Solution":
+    def __bool__(self) -> bool:
+        return bool(np.all(self.converged))
+
+    def __len__(self) -> int:
         if self.q.ndim == 1:
             raise TypeError("this Solution is not a batch; read its .q")
-        contacts = self._contacts[index] if self._contacts else None
-        return Solution(self._stack, self._prior, self._table[index], contacts)
+        return len(self.q)
+
+    def __getitem__(self, index: Any) -> "Solution":
+        rows = range(len(self))[index] if isinstance(index, int) else np.arange(len(self))[index]
+        contacts = self._contacts
+        if contacts:
+            contacts = [contacts[i] for i in rows] if np.iterable(rows) else contacts[rows]
+        return Solution(self._stack, self._prior, self._table[rows], contacts)
 
     def __repr__(self) -> str:
         if self.q.ndim > 1:

@@ -13,6 +13,7 @@ from motorium.robot.kinematics import integrate
 
 # Damping doubles when a step undoes this much of the one before, and otherwise fades back.
 _REVERSAL, _CALMING, _MOST_CAUTION = -0.7, 0.95, 1000.0
+_ROUNDING = 1e-9  # steps this short turn back at random while the robot rests [rad or m]
 _BRAKING = 0.7  # the share of a joint's acceleration that it counts on to stop at a goal
 
 
@@ -34,9 +35,13 @@ def take_step(block: Any, q: Array, dt: float) -> bool:
         if sluggish:
             _brake_for_goal(s.joints[j], s.step[j], dt)
     infer_step(block, 1.0, dt, CAREFUL, caution)
+    moving = False
     for j in range(len(s.joints)):
         s.joints[j]["speed"] = s.step[j] / dt
+        moving |= abs(s.step[j]) > _ROUNDING
     caution *= 2.0 if persistence(s) < _REVERSAL else _CALMING
+    for j in range(0 if moving else len(s.joints)):
+        s.joints[j]["last"] = 0.0
     s.settings[0]["caution"] = _clip(caution, 1.0, _MOST_CAUTION)
     advance(s, q)
     return is_posture(q, len(s.step))

@@ -37,17 +37,15 @@ class Worker:
 
     def fill(self, q: Array, time: float, dt: float | None = None) -> None:
         """Evaluate the NumPy tasks and the scene at `q`."""
-        solver = self.solver.value
-        for task, rows in self._external:
-            task.fill(self.robot, q, solver.error[rows], solver.jacobian[rows])
+        self._fill_tasks(q)
         if self.avoidance:
             self.avoidance.fill(q, time, dt)
 
     def linearize(self, q: Array) -> tuple[Array, Array]:
-        """Evaluate everything at `q`; return the solver's own error and Jacobian."""
+        """Evaluate every task at `q`; return the solver's own error and Jacobian."""
         solver = self.solver.value
         solver.q[:] = q
-        self.fill(solver.q, 0.0)
+        self._fill_tasks(solver.q)
         linearize(self.solver.block)
         return solver.error, solver.jacobian[: len(solver.error)]
 
@@ -71,3 +69,8 @@ class Worker:
             [] if row[nq] else collider.contacts(np.array(row[:nq]), _AGAINST * self._margin, time)
             for row in table
         ]
+
+    def _fill_tasks(self, q: Array) -> None:
+        solver = self.solver.value
+        for task, rows in self._external:
+            task.fill(self.robot, q, solver.error[rows], solver.jacobian[rows])
