@@ -33,6 +33,7 @@ ARMS = {
 _LIMBS = [f"{side}_{end}_link" for side in ("left", "right") for end in ("ankle_roll", "wrist_yaw")]
 G1 = ("g1_description/urdf/g1_29dof_rev_1_0.urdf", [*_LIMBS, "torso_link"], 29)
 N_STEPS, N_ROUNDS, N_POSES, POSES_PER_TURN = 300, 15, 1000, 50
+SHORT_TURN = 30  # steps; so few that other work seldom interrupts them
 
 
 def prepare(file, frames, n_joints, robots, folder, floating=False):
@@ -126,12 +127,12 @@ def time_extras(robot, job):
 
     def follow(ik):
         q = home
-        for hand.target in targets:
+        for hand.target in targets[:SHORT_TURN]:
             q = ik.step(q, DT)
 
-    times = race({name: lambda ik=ik: follow(ik) for name, ik in solvers.items()}, 101)
+    times = race({name: lambda ik=ik: follow(ik) for name, ik in solvers.items()}, 1001)
     for name in times:
-        show("Panda step with", name, {key: [x / N_STEPS] for key, x in times.items()}, "")
+        show("Panda step with", name, {key: [x / SHORT_TURN] for key, x in times.items()}, "")
 
 
 def show(title, name, seconds, remark):
