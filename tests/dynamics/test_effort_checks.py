@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from motorium.core.errors import MotoriumError
-from motorium.dynamics.effort_checks import check_effort, guard
+from motorium.dynamics.effort_checks import check_effort, guard, guard_comparison
 from motorium.logs.log import Log
 from motorium.logs.match import robot_for
 from motorium.logs.read import read_log
@@ -15,7 +15,7 @@ from motorium.sim.imperfections import Imperfections
 from motorium.sim.plant import Plant
 from motorium.sim.record import record
 from motorium.sim.sinusoids import Sinusoids
-from tests.logs.samples import codes, remedy
+from tests.logs.samples import assert_same, codes, remedy
 
 ARM = Robot.bundled("arm7")
 
@@ -84,9 +84,53 @@ def test_other_units_stop_with_about_the_gain(gain):
     assert remedy(found, "effort-units")["gains"] == pytest.approx(gain, rel=0.15)
 
 
-def test_stated_gains_are_believed():
-    log = read_log(replace(recorded(), tau=-recorded().tau / 11), robot=ARM, layout={"gains": 1})
+@pytest.mark.parametrize(
+    ("factor", "layout"), [(1 / 11, {"gains": 1}), ([-1, 1, 1, 1, 1, 1, 1], {"effort_signs": 1})]
+)
+def test_stated_gains_and_signs_are_believed(factor, layout):
+    log = read_log(replace(recorded(), tau=recorded().tau * factor), robot=ARM, layout=layout)
     assert guard(log, ARM).tau is log.tau
+
+
+def test_gains_of_the_wrong_sign_do_not_pass():
+    log = read_log(recorded(), robot=ARM, layout={"gains": -1})
+    assert_array_equal(guard(log, ARM).tau, recorded().tau)
+    layout = {"gains": [1, -1, 1, 1, 1, 1, 1]}
+    found = check_effort(read_log(recorded(), robot=ARM, layout=layout), ARM)
+    assert found.findings[0].severity == "stop"
+    log = read_log(recorded(), robot=ARM, layout=layout | remedy(found, "effort-sign"))
+    assert_array_equal(guard(log, ARM).tau, recorded().tau)
+
+
+@pytest.mark.parametrize("limit", [np.inf, 1000.0])
+def test_amperes_stop_without_real_effort_limits(limit):
+    robot = Robot.bundled("arm7", limits={"effort": limit})
+    assert not guard(recorded(), robot).findings
+    with pytest.raises(MotoriumError, match="amperes"):
+        guard(replace(recorded(), tau=recorded().tau / 11), robot)
+
+
+@pytest.mark.parametrize("joint", [1, 3])
+def test_a_joint_that_counts_the_other_way_stops(joint):
+    log, signs = recorded(), np.where(np.arange(7) == joint, -1, 1)
+    mirrored = replace(log, q=log.q * signs, dq=log.dq * signs, tau=log.tau * signs)
+    assert_same(settled(mirrored, "effort-direction"), log)
+    assert not guard(read_log(mirrored, robot=ARM, layout={"directions": 1}), ARM).findings
+
+
+def test_effort_that_holds_only_a_payload_stops():
+    log = recorded(payload=4.0)
+    found = settled(replace(log, tau=log.tau - weight(log)), "effort-gravity-free")
+    assert_allclose(found.tau, log.tau, atol=1e-12)
+
+
+def test_bad_torque_does_not_stop_a_prediction_but_a_tilt_does(caplog):
+    log = guard_comparison(replace(recorded(), tau=recorded().tau / 11), ARM)
+    assert log.tau is None
+    assert "not compared" in caplog.text
+    assert guard_comparison(recorded(), ARM).tau is recorded().tau
+    with pytest.raises(MotoriumError, match="tilted"):
+        guard_comparison(recorded((9.81, 0, 0)), ARM)
 
 
 def test_effort_free_of_gravity_stops():

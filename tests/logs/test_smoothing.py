@@ -81,7 +81,7 @@ def test_recorded_derivatives_and_static_poses_are_left_alone(rng):
     assert not differentiate(Log.from_arrays(q=q)).dq.any()
 
 
-@pytest.mark.parametrize("time", [np.zeros(10), -np.arange(10.0)])
-def test_time_must_advance(time):
-    with pytest.raises(MotoriumError, match="never advances"):
-        usual_step(Log.from_arrays(time=time, q=np.zeros((10, 1))))
+@pytest.mark.parametrize(("step", "cause"), [(0.0, "never advances"), (-1.0, "runs backwards")])
+def test_time_must_advance(step, cause):
+    with pytest.raises(MotoriumError, match=cause):
+        usual_step(Log.from_arrays(time=step * np.arange(10), q=np.zeros((10, 1))))

@@ -1,6 +1,6 @@
 """The checks of a log's effort that need a small fit against the robot.
 
-The masses in a robot's file can be wrong by a factor of ten, so no check stops on size alone.
+The masses in a robot's file can be wrong by a factor of ten, so its effort limits judge size.
 """
 
 from dataclasses import replace
@@ -9,7 +9,16 @@ import numpy as np
 
 from motorium.core.arrays import Array
 from motorium.core.errors import MotoriumError, listing
-from motorium.dynamics.effort_probe import GravityFit, Probe, Scales, probe, pushes, scales
+from motorium.dynamics.effort_probe import (
+    GravityFit,
+    Probe,
+    Scales,
+    misfit_if_reversed,
+    probe,
+    pushes,
+    scales,
+    scales_unloaded,
+)
 from motorium.logs.checks import check_log
 from motorium.logs.finding import Finding
 from motorium.logs.layout import layout_line, layout_of
@@ -19,13 +28,15 @@ from motorium.robot.inertia import from_parameters
 from motorium.robot.robot import Robot
 
 _FAR_OFF = 4.0  # a factor between effort and the file's torque that no payload explains
+_ABOUT_MOTION = ("effort-tilted-base", "effort-direction", "effort-untimed")
 _TILT = np.radians(3.0)
 _TILT_GAIN = 2.0  # a tilt must divide the misfit by this...
 _TILT_SHARE = 0.001  # ...and explain this much of the effort's variance
 _WALL_GAIN = 5.0  # with the file's masses, a wall must divide the residual by this
 _LOADED = 0.1  # of the heaviest holding torque: a log with less says nothing about gravity
 _FAINT_EFFORT = 0.07  # of an effort limit: a moving arm uses more, if effort is in N m
-_CREDIBLE_LOAD = 0.1  # of an effort limit: real arms spend more than this on their own weight
+_POOR_FIT = 0.01  # of the effort's variance: with less unexplained, no joint's direction is tried
+_DIRECTION_GAIN = 2.5  # reversing a joint must divide the misfit by this
 
 
 def guard(log: AnyLog, robot: Robot | None) -> AnyLog:
@@ -41,9 +52,29 @@ def guard(log: AnyLog, robot: Robot | None) -> AnyLog:
         )
     if robot is not None:
         checked = check_effort(checked, robot)
-    # Reading has announced the rest.
-    announce(log.name, [f for f in checked.findings if f not in log.findings or is_about_effort(f)])
+    _announce_new(checked, log)
     return checked
+
+
+def guard_comparison(log: AnyLog, robot: Robot | None) -> AnyLog:
+    """Do as `guard` for a checked log whose torque is only compared with a prediction.
+
+    Torque that cannot be relied on is dropped aloud. Signs of a wrong set-up still raise.
+    """
+    checked = log if robot is None else check_effort(log, robot)
+    for found in checked.findings:
+        if found.severity == "stop" and found.code not in _ABOUT_MOTION:
+            message = f"Logged torque is not compared. {found.message}"
+            checked = with_finding(
+                checked, replace(found, severity="note", message=message), tau=None
+            )
+    _announce_new(checked, log)
+    return checked
+
+
+def _announce_new(checked: AnyLog, log: AnyLog) -> None:
+    """Announce the findings that reading has not."""
+    announce(log.name, [f for f in checked.findings if f not in log.findings or is_about_effort(f)])
 
 
 def check_effort(log: AnyLog, robot: Robot) -> AnyLog:
@@ -63,16 +94,23 @@ def check_effort(log: AnyLog, robot: Robot) -> AnyLog:
 def _check_fit(log: AnyLog, robot: Robot, sample: Probe, holding: Array) -> AnyLog:
     """Settle the sign of effort, then the direction of gravity, then the size of effort."""
     layout, votes = layout_of(log), pushes(sample, robot.gravity)
+    stated = layout.effort_signs is not None
+    if stated:
+        votes = np.ones_like(votes)
     if layout.gravity_compensated:
         # The weight came from the file, and a hand that guides the arm can sway single joints.
         return _check_signs(log, np.full_like(votes, -1.0 if _is_unanimous(votes) else 1.0))
     signed = replace(sample, tau=sample.tau * _signs(votes))
-    gravity = _gravity(signed, robot.gravity) if log.gravity is None else robot.gravity
+    fit = GravityFit(signed)
+    gravity = _gravity(signed, fit, robot.gravity) if log.gravity is None else robot.gravity
     seen = scales(signed, gravity)
     least = _LOADED * float(np.linalg.norm(holding)) or np.inf
     weightless = _is_weightless(signed, gravity, seen, least, _load(robot, holding))
-    if weightless and layout.gravity_compensated is None:
-        return with_finding(log, _weightless(seen))
+    if layout.gravity_compensated is None:
+        if weightless:
+            return with_finding(log, _weightless(seen))
+        if _holds_only_a_payload(unloaded := scales_unloaded(signed, gravity), seen, least):
+            return with_finding(log, _weightless(unloaded))
     weighs = seen.weight_rms > least and seen.shows_weight
     by_weight = _weight_votes(sample, gravity, least)
     if by_weight.min() < 0 < by_weight.max():
@@ -82,9 +120,11 @@ def _check_fit(log: AnyLog, robot: Robot, sample: Probe, holding: Array) -> AnyL
             votes = np.zeros_like(votes) if votes.any() else -np.ones_like(votes)
         elif votes.any():
             gravity = -gravity
-        elif layout.gains is None:
-            return with_finding(log, _inverted(gravity))
-    log = _check_signs(log, votes)
+        else:
+            return with_finding(log, _inverted(log, gravity))
+    log = log if stated else _check_signs(log, votes)
+    if reversal := _reversed_joint(log, robot, fit.misfit(gravity)):
+        return with_finding(log, reversal)
     if not np.array_equal(gravity, robot.gravity):
         return with_finding(log, _tilted(gravity, robot.gravity))
     return _check_size(log, robot, abs(seen.weight), holding, sample) if weighs else log
@@ -106,11 +146,11 @@ def _weight_votes(sample: Probe, gravity: Array, least: float) -> Array:
     return np.array([np.sign(x.weight) * (x.shows_weight and x.weight_rms > least) for x in each])
 
 
-def _gravity(sample: Probe, nominal: Array) -> Array:
+def _gravity(sample: Probe, fit: GravityFit, nominal: Array) -> Array:
     """Return `nominal`, unless gravity in another direction explains the effort far better."""
     if not nominal.any():
         return nominal
-    here, fit = scales(sample, nominal), GravityFit(sample)
+    here = scales(sample, nominal)
     if (misfit := fit.misfit(nominal)) > _TILT_SHARE:
         found = fit.best(nominal)
         least, there = fit.misfit(found), scales(sample, found)
@@ -147,20 +187,52 @@ def _is_weightless(sample: Probe, gravity: Array, seen: Scales, least: float, lo
     return bool(weight > max(least * np.sqrt(len(sample.tau)), _FAR_OFF * excess * effort))
 
 
+def _holds_only_a_payload(unloaded: Scales, seen: Scales, least: float) -> bool:
+    """Return whether the links' masses show in motion, but only the last link's as weight."""
+    return (
+        unloaded.weight_rms > max(least / 2, 3 * unloaded.residual_rms)
+        and unloaded.residual_rms < seen.residual_rms / 2
+        and 0.5 < unloaded.motion < 2
+        and -0.4 < unloaded.weight / unloaded.motion < 0.1
+    )
+
+
 def _weightless(seen: Scales) -> Finding:
     message = (
-        f"Effort holds only {abs(seen.weight):.0%} of the robot's weight, so gravity was taken out "
-        "of it. Record the total torque, or have the weight of the robot's file added back."
+        f"Effort holds only {max(seen.weight, 0):.0%} of the robot's weight, so gravity was taken "
+        "out of it. Record the total torque, or have the weight of the robot's file added back."
     )
     return Finding("effort-gravity-free", "stop", message, layout_line("gravity_compensated", True))
 
 
-def _inverted(gravity: Array) -> Finding:
+def _inverted(log: AnyLog, gravity: Array) -> Finding:
     message = (
         "Effort is opposite to the robot's weight. Either the base hangs upside down "
         f"({layout_line('gravity', -gravity)}), or effort has the opposite sign."
     )
-    return Finding("effort-sign", "stop", message, layout_line("gains", -1))
+    return Finding("effort-sign", "stop", message, layout_line(_sign_key(log), -1))
+
+
+def _sign_key(log: AnyLog) -> str:
+    """Return the layout key that reverses effort without replacing gains that were given."""
+    return "gains" if layout_of(log).gains is None else "effort_signs"
+
+
+def _reversed_joint(log: AnyLog, robot: Robot, misfit: float) -> Finding | None:
+    """Return a finding if the effort fits far better with one joint counting the other way."""
+    stopped = any(f.severity == "stop" and f.code == "effort-sign" for f in log.findings)
+    if stopped or misfit < _POOR_FIT or layout_of(log).directions is not None:
+        return None
+    misfits = [misfit_if_reversed(log, robot, joint) for joint in range(log.n_joints)]
+    if _DIRECTION_GAIN * min(misfits) > misfit:
+        return None
+    name = names_of(log)[int(np.argmin(misfits))]
+    message = (
+        f"Effort fits the robot {misfit / max(min(misfits), 1e-6):.3g} times better if {name} "
+        "counts the other way than in the robot's file. Check its direction and zero (see "
+        "offsets); if the log is right, say directions = 1."
+    )
+    return Finding("effort-direction", "stop", message, layout_line("directions", {name: -1}))
 
 
 def _tilted(gravity: Array, nominal: Array) -> Finding:
@@ -176,26 +248,24 @@ def _check_signs(log: AnyLog, votes: Array) -> AnyLog:
     assert log.tau is not None
     names = listing(np.array(names_of(log))[votes < 0])
     message = f"Effort has the opposite sign: it works against the motion of {names}."
-    if layout_of(log).gains is not None:
-        message += " The layout's gains were kept; check their signs."
-        return with_finding(log, Finding("effort-sign", "note", message))
     if _is_unanimous(votes) and not layout_of(log).gravity_compensated:
         message += " It was reversed on all joints."
         return with_finding(log, Finding("effort-sign", "repaired", message), tau=-log.tau)
-    message += " Reverse it there, unless it is position that counts the other way (see gear)."
+    message += (
+        " Reverse it there, unless it is position that counts the other way (see directions). If "
+        "effort is right, say effort_signs = 1."
+    )
     return with_finding(
-        log, Finding("effort-sign", "stop", message, joint_line("gains", log, signs))
+        log, Finding("effort-sign", "stop", message, joint_line(_sign_key(log), log, signs))
     )
 
 
 def _check_size(log: AnyLog, robot: Robot, scale: float, holding: Array, sample: Probe) -> AnyLog:
-    """Tell other units from wrong masses by the effort limits, which are in N m either way."""
-    placeholder = len(set(robot.limits.effort)) == 1
+    """Stop at effort in other units, unless the effort limits show that the masses are wrong."""
     load = _load(robot, holding)
     effort = _load(robot, np.quantile(np.abs(sample.tau), 0.9, axis=0))
     known = any(finding.code == "effort-units" for finding in log.findings)
-    too_small = scale < 1 / _FAR_OFF and _CREDIBLE_LOAD < load < 1 and not placeholder
-    too_small &= effort < _FAINT_EFFORT
+    too_small = scale < 1 / _FAR_OFF and load < 1 and effort < _FAINT_EFFORT
     too_large = scale > _FAR_OFF and (effort > 2 > load or scale > 50)
     if layout_of(log).gains is None and (known or too_small or too_large):
         message = (
@@ -204,7 +274,8 @@ def _check_size(log: AnyLog, robot: Robot, scale: float, holding: Array, sample:
             "from its data sheet; the value here rests on the file's masses. If effort is in N m "
             "and those are wrong, say gains = 1."
         )
-        sign = -1.0 if any(f.code == "effort-sign" for f in log.findings) else 1.0
+        reversed_ = any(f.code == "effort-sign" and f.severity == "repaired" for f in log.findings)
+        sign = -1.0 if reversed_ else 1.0
         line = layout_line("gains", float(f"{sign / scale:.3g}"))
         return with_finding(log, Finding("effort-units", "stop", message, line))
     if 1 / _FAR_OFF < scale < _FAR_OFF:

@@ -3,7 +3,7 @@
 They trust the robot's kinematics, and its masses only for the shape of the torque.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -190,11 +190,31 @@ def _vote(tau: Array, columns: Array, along: Array, others: Array, spread: float
 
 def scales(sample: Probe, gravity: Array, joints: slice = slice(None)) -> Scales:
     """Return how much of the file's holding and moving torque the effort of some joints holds."""
-    signals = sample.rigid_part[:, joints].reshape(-1, 5)
+    return _scales(sample, gravity, sample.rigid_part[:, joints].reshape(-1, 5))
+
+
+def scales_unloaded(sample: Probe, gravity: Array) -> Scales:
+    """Return the scales of what no payload on the last link could explain."""
+    payload = sample.motion[..., -N_PARAMETERS:][..., :_WEIGHT_TERMS] + np.tensordot(
+        gravity, sample.weight[..., -_WEIGHT_TERMS:], 1
+    )
+    columns = sample.without_drives(payload).reshape(-1, _WEIGHT_TERMS)
+    return _scales(sample, gravity, _unexplained(columns, sample.rigid_part.reshape(-1, 5)))
+
+
+def _scales(sample: Probe, gravity: Array, signals: Array) -> Scales:
     rest = np.column_stack([signals[:, :3] @ gravity, signals[:, 3:]])
     factors = np.linalg.lstsq(rest[:, :2], rest[:, 2])[0]
     parts = np.column_stack([rest[:, :2], rest[:, 2] - rest[:, :2] @ factors])
     return Scales(*factors, *np.sqrt((parts**2).sum(axis=0) / len(sample.tau)))
+
+
+def misfit_if_reversed(log: Log, robot: Robot, joint: int) -> float:
+    """Return `GravityFit`'s misfit if one joint of the log counts the other way."""
+    signs = np.where(np.arange(log.n_joints) == joint, -1.0, 1.0)
+    given = {key: getattr(log, key) for key in ("q", "dq", "ddq", "tau", "approach", "coupling")}
+    sample = probe(replace(log, **{k: x * signs for k, x in given.items() if x is not None}), robot)
+    return 1.0 if sample is None else GravityFit(sample).misfit(robot.gravity)
 
 
 class GravityFit:

@@ -6,14 +6,15 @@ import numpy as np
 
 from motorium.core.arrays import Array, Mask
 from motorium.core.errors import listing
+from motorium.logs.dropouts import dropped_rows
 from motorium.logs.excerpt import excerpt
 from motorium.logs.finding import Finding
-from motorium.logs.grid import stretches, usual_step
 from motorium.logs.layout import DescribedLog, layout_line, layout_of
 from motorium.logs.log import Log
 from motorium.logs.match import names_of, robot_for
 from motorium.logs.saturation import clipped_rows
-from motorium.logs.velocity import check_velocity
+from motorium.logs.timing import check_time_unit, check_timing
+from motorium.logs.velocity import check_acceleration, check_untimed, check_velocity
 from motorium.logs.verdict import AnyLog, with_finding
 
 if TYPE_CHECKING:
@@ -36,10 +37,13 @@ def check_log(log: AnyLog, robot: "Robot | None" = None) -> AnyLog:
     reach, revolute = _joint_ranges(log, robot)
     log = _check_angle_unit(log, reach, revolute)
     if log.time is not None and len(log) > 1:
-        log = _check_timing(_unwrap(log, revolute))
-        if log.dq is not None and (pieces := excerpt(log)):
-            log = check_velocity(log, pieces)
-        log = _check_time_unit(log)
+        log = check_timing(_unwrap(log, revolute))
+        if all(finding.code != "coarse-time" for finding in log.findings):
+            if log.dq is not None and (pieces := excerpt(log)):
+                log = check_velocity(log, pieces)
+            log = check_acceleration(check_time_unit(log))
+    elif log.time is None:
+        log = check_untimed(log)
     moving = np.ptp(_sample(log.q), axis=0) > STILL
     return _check_effort(_check_motion(log, moving), robot, moving)
 
@@ -61,7 +65,7 @@ def _joint_ranges(log: Log, robot: "Robot | None") -> tuple[Array | None, Mask]:
 def _check_angle_unit(log: AnyLog, reach: Array | None, revolute: Mask) -> AnyLog:
     if layout_of(log).angle_unit is not None:
         return log
-    largest = np.abs(_sample(log.q)).max(axis=0)
+    largest = np.quantile(np.abs(_sample(log.q)), 0.99, axis=0)  # a glitch is no unit
     limited = revolute & (False if reach is None else np.isfinite(reach))
     if reach is not None and limited.any():
         beyond = limited & (largest > reach + _TURN)  # one turn more could be a wrapped angle
@@ -103,48 +107,13 @@ def _unwrap(log: AnyLog, revolute: Mask) -> AnyLog:
     return with_finding(log, Finding("wrapped-angles", "repaired", message), q=q)
 
 
-def _check_timing(log: AnyLog) -> AnyLog:
-    assert log.time is not None
-    steps = np.diff(log.time)
-    if not (steps > 0).any():
-        message = "Time never advances. If the rows are evenly spaced, give the rows per second."
-        return with_finding(log, Finding("no-time", "stop", message, "rate = 1000"))
-    repeats, reversals = int((steps == 0).sum()), int((steps < 0).sum())
-    if repeats or reversals:
-        message = f"Of {len(log)} stamps, {repeats} repeat and {reversals} go backwards."
-        log = with_finding(log, Finding("stamp-order", "note", message))
-    if len(breaks := stretches(log)[1:-1]):
-        longest = breaks[np.abs(steps[breaks - 1]).argmax()] - 1
-        message = (
-            f"Gaps or jumps cut the log into {len(breaks) + 1} stretches. The longest gap lasts "
-            f"{abs(steps[longest]):.3g} s, after row {longest + 1}. Nothing is filtered across one."
-        )
-        log = with_finding(log, Finding("gaps", "note", message))
-    return log
-
-
-def _check_time_unit(log: AnyLog) -> AnyLog:
-    """Stop at a file whose rows are a second or more apart, yet follow one another smoothly."""
-    layout = layout_of(log)
-    stopped = any(finding.code in ("no-time", "time-unit") for finding in log.findings)
-    if not isinstance(log, DescribedLog) or stopped or layout.time_unit or layout.rate:
-        return log
-    step = usual_step(log)
-    if step < 0.99 or log.dq is not None or log.time_origin:
-        return log
-    unit = "ms" if step < 200 else "us" if step < 2e5 else "ns"
-    message = f"Rows are {step:.4g} s apart, too slow to show dynamics; time seems to be in {unit}."
-    return with_finding(log, Finding("time-unit", "stop", message, layout_line("time_unit", unit)))
-
-
 def _check_motion(log: AnyLog, moving: Mask) -> AnyLog:
     if moving.all():
         return log
     if not moving.any():
-        message = "No joint moves, so no dynamics can be fitted from this log."
-        return with_finding(log, Finding("no-motion", "note", message))
+        return with_finding(log, Finding("no-motion", "note", "No joint moves."))
     still = listing(np.array(names_of(log))[~moving])
-    message = f"Some joints never move, so their friction stays unknown: {still}."
+    message = f"Some joints never move, so the log says nothing of their friction: {still}."
     return with_finding(log, Finding("still-joints", "note", message))
 
 
@@ -163,6 +132,12 @@ def _check_effort(log: AnyLog, robot: "Robot | None", moving: Mask) -> AnyLog:
         log = with_finding(
             log, Finding("effort-partial", "stop", message, layout_line("ignore", ignored))
         )
+    if layout_of(log).dropouts is None and (dropped := dropped_rows(log)).any():
+        message = (
+            f"Effort is zero on every joint, or absurdly large, in {dropped.sum()} of {len(log)} "
+            f'rows, first in row {dropped.argmax() + 1}. Skip them, or say "keep" if it was so.'
+        )
+        return with_finding(log, Finding("effort-dropouts", "stop", message, 'dropouts = "skip"'))
     if layout_of(log).saturated is None and (clipped := clipped_rows(log)).any():
         message = (
             f"Effort is saturated on {listing(names[clipped.any(axis=0)])} in "

@@ -7,7 +7,7 @@ import numpy as np
 from motorium.core.arrays import Array, Mask
 from motorium.core.errors import MotoriumError
 from motorium.logs.formats.recording import Recording
-from motorium.logs.layout import Layout, per_joint
+from motorium.logs.layout import Layout, PerJoint, per_joint
 
 PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 _EPOCH = 1e8  # s: larger stamps count from 1970
@@ -64,7 +64,22 @@ def to_joints(
     if layout.offsets is not None:
         offsets = per_joint("offsets", layout.offsets, names, 0.0)
         signals["q"] += offsets if unit is None else offsets * unit
-    return _matrix("coupling", layout.coupling, len(names)) if gear is None else gear
+    if layout.effort_signs is not None and "tau" in signals:
+        signals["tau"] *= _signs("effort_signs", layout.effort_signs, names)
+    coupling = _matrix("coupling", layout.coupling, len(names)) if gear is None else gear
+    if layout.directions is None:
+        return coupling
+    directions = _signs("directions", layout.directions, names)
+    for values in signals.values():
+        values *= directions
+    return None if coupling is None else coupling * directions
+
+
+def _signs(key: str, value: PerJoint, names: Sequence[str]) -> Array:
+    signs = per_joint(key, value, names, 1.0)
+    if (np.abs(signs) != 1).any():
+        raise MotoriumError(f"{key} in the layout can hold only 1 and -1, not {value}")
+    return signs
 
 
 def _matrix(key: str, value: list[float] | list[list[float]] | None, size: int) -> Array | None:

@@ -21,6 +21,7 @@ class Excerpt(NamedTuple):
     step: float
     q: Array
     dq: Array | None
+    ddq: Array | None
     tau: Array | None
 
 
@@ -54,8 +55,8 @@ def excerpt(log: Log) -> Excerpt | None:
         means = average @ signal.take(rows.reshape(-1, stride), axis=0)
         return (1 - share) * means.take(before, axis=0) + share * means.take(before + 1, axis=0)
 
-    dq, tau = (None if signal is None else resample(signal) for signal in (log.dq, log.tau))
-    return Excerpt(step, resample(log.q), dq, tau)
+    dq, ddq, tau = (None if x is None else resample(x) for x in (log.dq, log.ddq, log.tau))
+    return Excerpt(step, resample(log.q), dq, ddq, tau)
 
 
 def _starts(bounds: Indices, span: int) -> Indices:

@@ -18,10 +18,11 @@ def usual_step(log: Log) -> float:
         raise MotoriumError(f"{log.name} has no time; give its stamps or its rate")
     steps = np.diff(log.time)
     forward = steps[steps > 0]
-    if not len(forward):
+    if not steps.any():
         raise MotoriumError(f"time never advances in {log.name}; it needs rising stamps")
     # Stamps that arrive in bursts make the median tiny, so gaps are judged by a high quantile.
-    step = float(steps[np.abs(steps) <= _shortest_gap(np.quantile(forward, 0.75))].mean())
+    gap = _shortest_gap(float(np.quantile(forward, 0.75))) if len(forward) else np.inf
+    step = float(steps[np.abs(steps) <= gap].mean())
     if step <= 0:
         raise MotoriumError(f"time runs backwards in {log.name}; sort its rows by time")
     return step

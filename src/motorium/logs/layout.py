@@ -53,9 +53,12 @@ class Layout:
     gear: list[float] | list[list[float]] | None = None
     coupling: list[list[float]] | None = None
     offsets: PerJoint | None = None
+    directions: PerJoint | None = None
+    effort_signs: PerJoint | None = None
     gravity: tuple[float, float, float] | None = None
     gravity_compensated: bool | None = None
     saturated: Literal["skip", "keep"] | None = None
+    dropouts: Literal["skip", "keep"] | None = None
 
     def __post_init__(self) -> None:
         if self.rate is not None and self.rate <= 0:
@@ -173,7 +176,7 @@ def _as_meant(given: Mapping[str, Any], source: str) -> dict[str, Any]:
             pending += [(inner, x) for inner, x in value.items() if inner in known]
             spell = _plain if key in ("columns", "files") else str
             value = {spell(inner): _listed(x) for inner, x in value.items() if inner not in known}
-        elif key in ("time_unit", "angle_unit", "saturated"):
+        elif key in ("time_unit", "angle_unit", "saturated", "dropouts"):
             word = _plain(value)
             value = next((unit for unit, others in _SPELLINGS.items() if word in others), word)
         meant[key] = _listed(value)

@@ -32,6 +32,7 @@ class Log:
         coupling: (n_joints, n_joints) motor velocity over joint velocity, for coupled drives.
         gravity: (3,) in the base frame [m/s^2], where the recording overrides the robot's.
         locked: positions of the robot's joints that were not recorded.
+        left_out: the lowest and highest position of recorded joints that a robot had no use for.
         findings: what was noticed or repaired while reading.
     """
 
@@ -47,6 +48,7 @@ class Log:
     gravity: Array | None = None
     locked: Mapping[str, float] = field(default_factory=dict)
     findings: tuple[Finding, ...] = ()
+    left_out: Mapping[str, tuple[float, float]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         n_rows, n_joints = self._convert("q", (None, None))
@@ -58,6 +60,8 @@ class Log:
             if getattr(self, attribute) is not None:
                 self._convert(attribute, shape)
         names = self.joint_names
+        if names is not None and not all(isinstance(name, str) for name in names):
+            raise MotoriumError(f"joint_names must be strings, got {names}")
         if names is not None and not len(names) == len(set(names)) == n_joints:
             raise MotoriumError(
                 f"joint_names must name each of the {n_joints} columns once, got {listing(names)}"

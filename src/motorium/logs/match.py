@@ -11,11 +11,13 @@ from motorium.core.errors import MotoriumError, listing
 from motorium.logs.finding import Finding
 from motorium.logs.layout import layout_line
 from motorium.logs.log import Log
-from motorium.logs.names import are_numbered, numbered, pair_names
+from motorium.logs.names import are_numbered, numbered, pair_names, spare_names
 from motorium.logs.verdict import announce
 
 if TYPE_CHECKING:
     from motorium.robot.robot import Robot
+
+_HELD = 0.02  # rad or m that a joint may stray from where it is locked
 
 
 def robot_for(robot: "Robot", log: Log) -> tuple["Robot", Log]:
@@ -38,11 +40,42 @@ def robot_for(robot: "Robot", log: Log) -> tuple["Robot", Log]:
             f"{log.name} lacks {listing(unknown)}, on which logged joints ride. Give the position "
             f"with locked= when loading the robot, or in the layout, such as: {line}"
         )
-    if names != robot.joint_names or log.locked:
-        robot = robot.select(names, log.locked)
+    for name, position in log.locked.items():
+        if abs(position - robot.locked.get(name, position)) > _HELD:
+            raise MotoriumError(
+                f"{log.name} has {name} locked at {position:g}, but the robot or model has it at "
+                f"{robot.locked[name]:g}; load the robot or fit the model for this position"
+            )
+    locked = {name: x for name, x in log.locked.items() if name not in robot.locked}
+    if names != robot.joint_names or locked:
+        robot = robot.select(names, locked)
+    _require_held(robot, log)
     if log.gravity is not None and not np.array_equal(log.gravity, robot.gravity):
         robot = robot.with_gravity(log.gravity)
     return robot, log
+
+
+def _require_held(robot: "Robot", log: Log) -> None:
+    """Raise if the log shows that a locked joint, on which others ride, was somewhere else."""
+    for name in _locked_carriers(robot) if log.left_out else ():
+        held = robot.locked[name]
+        low, high = log.left_out.get(name.lower(), (held, held))
+        if max(high - held, held - low) > _HELD:
+            seen, remedy = f"moves from {low:.3g} to {high:.3g}", "leave it free"
+            if high - low <= _HELD:
+                seen, remedy = f"stands at {(low + high) / 2:.4g}", "lock it there (locked=)"
+            raise MotoriumError(
+                f"in {log.name}, {name} {seen}, but the robot or model has it locked at {held:g} "
+                f"and other joints ride on it; {remedy} when you load the robot or fit the model"
+            )
+
+
+def _locked_carriers(robot: "Robot") -> list[str]:
+    carrying: set[str | None] = set()
+    for link in reversed(robot.links):
+        if link.joint or link.name in carrying:
+            carrying.add(link.parent)
+    return [x.locked_by for x in robot.links if x.locked_by in robot.locked and x.name in carrying]
 
 
 def in_order(log: Log, joint_names: Sequence[str]) -> Log:
@@ -100,6 +133,10 @@ def _paired(log: Log, wanted: Sequence[str], others: Collection[str]) -> Log:
     findings = match_findings(logged, pairs)
     changes: dict[str, Any] = {}
     if columns != list(range(log.n_joints)):
+        spare = {
+            new: log.q[:, logged.index(old)] for old, new in spare_names(logged, pairs).items()
+        }
+        changes["left_out"] = {**log.left_out, **{k: (q.min(), q.max()) for k, q in spare.items()}}
         signals = {name: getattr(log, name) for name in ("q", "dq", "ddq", "tau", "approach")}
         changes |= {name: x.take(columns, axis=1) for name, x in signals.items() if x is not None}
         if log.coupling is not None:

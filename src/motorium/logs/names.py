@@ -46,6 +46,25 @@ def pair_names(
     return {name: pairs[name] for name in wanted if name in pairs}
 
 
+def spare_names(logged: Sequence[str], pairs: dict[str, str]) -> dict[str, str]:
+    """Return what the robot would call each logged joint that is not in `pairs`, in lower case."""
+    old_prefix, new_prefix = next(
+        (_prefixes(old, new) for new, old in pairs.items() if old.lower() != new.lower()), ("", "")
+    )
+    return {
+        name: name.lower().replace(old_prefix, new_prefix, name.lower().startswith(old_prefix))
+        for name in logged
+        if name not in pairs.values()
+    }
+
+
+def _prefixes(old: str, new: str) -> tuple[str, str]:
+    """Return what is left of two names, in lower case, without the ending that they share."""
+    a, b = old.lower(), new.lower()
+    shared = sum(takewhile(bool, map(str.__eq__, a[::-1], b[::-1])))
+    return a[: len(a) - shared], b[: len(b) - shared]
+
+
 def _by_order(logged: Sequence[str], wanted: Sequence[str]) -> dict[str, str]:
     if len(logged) != len(wanted):
         raise MotoriumError(
@@ -61,9 +80,8 @@ def _best_readings(logged: Sequence[str], wanted: Sequence[str]) -> list[dict[st
     by_prefixes: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)
     for old in logged:
         for new in wanted:
-            a, b = old.lower(), new.lower()
-            if shared := sum(takewhile(bool, map(str.__eq__, a[::-1], b[::-1]))):
-                by_prefixes[a[:-shared], b[:-shared]][new] = old
+            if old[-1:].lower() == new[-1:].lower():
+                by_prefixes[_prefixes(old, new)][new] = old
     same = by_prefixes.pop(("", ""), {})
     readings = [same]
     for pairs in by_prefixes.values():

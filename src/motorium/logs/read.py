@@ -10,6 +10,7 @@ from motorium.core.errors import MotoriumError, listing, unknown_name
 from motorium.core.files import PathLike
 from motorium.logs.checks import check_log
 from motorium.logs.convert import seconds, to_joints
+from motorium.logs.dropouts import dropped_rows
 from motorium.logs.finding import Finding
 from motorium.logs.formats.bags import is_bag, read_bag
 from motorium.logs.formats.recording import Contents, Recording
@@ -17,7 +18,7 @@ from motorium.logs.formats.streams import merge
 from motorium.logs.layout import DescribedLog, Layout, LayoutLike, layout_line, load_layout
 from motorium.logs.log import Log
 from motorium.logs.match import match_findings, passive_joints, robot_for
-from motorium.logs.names import are_numbered, pair_names
+from motorium.logs.names import are_numbered, pair_names, spare_names
 from motorium.logs.saturation import clipped_rows
 from motorium.logs.verdict import announce, is_about_effort, with_finding
 
@@ -52,12 +53,16 @@ def read_unchecked(path: PathLike | Log, robot: "Robot | None", layout: LayoutLi
     if isinstance(path, Log):
         stated = _with_facts_of(path, stated)
         log = _assemble(Contents("arrays", [Recording.of(path)]), path.name, robot, stated)
+        log = replace(log, left_out={**path.left_out, **log.left_out})
     else:
         try:
             contents = _contents(Path(path), stated)
             log = _assemble(contents, Path(path).resolve().name, robot, stated)
         except MotoriumError as error:
             raise MotoriumError(f"{path}: {error}") from error.__cause__
+    if stated.dropouts == "skip" and (dropped := dropped_rows(log)).any():
+        message = f"Skipped {dropped.sum()} rows in which effort is zero or absurdly large."
+        log = with_finding(log[~dropped], Finding("dropout-rows", "repaired", message))
     if stated.saturated == "skip" and (clipped := np.any(clipped_rows(log), axis=1)).any():
         message = f"Skipped {clipped.sum()} rows in which effort is saturated."
         log = with_finding(log[~clipped], Finding("saturated-rows", "repaired", message))
@@ -113,6 +118,9 @@ def _assemble(contents: Contents, name: str, robot: "Robot | None", layout: Layo
             "the file's joints are not the robot's in its order, so the layout must say which "
             f"joints its lists refer to, such as: {layout_line('joints', list(pairs.values()))}"
         )
+    spare = {listed[old]: new for old, new in spare_names(list(listed), pairs).items()}
+    unit = np.pi / 180 if layout.angle_unit == "deg" else 1.0
+    left_out = _spans(contents.recordings, spare, unit)
     recording, skipped = merge(contents.recordings, source, layout.skip_invalid)
     if skipped:
         message = f"Skipped {skipped} of {len(recording) + skipped} rows, which lack some value."
@@ -121,6 +129,7 @@ def _assemble(contents: Contents, name: str, robot: "Robot | None", layout: Layo
     known_as = [names.get(name, name) for name in source]
     sliding = [] if robot is None else np.array(robot.joint_names)[robot.prismatic]
     coupling = to_joints(recording.signals, layout, known_as, ~np.isin(known_as, sliding))
+    left_out |= _spans([recording], spare, 1.0)  # those that the layout's lists have converted
     recording.keep_joints(list(names))
     order = [source.index(name) for name in names]
     signals = recording.signals
@@ -135,11 +144,29 @@ def _assemble(contents: Contents, name: str, robot: "Robot | None", layout: Layo
         gravity=None if layout.gravity is None else np.array(layout.gravity),
         locked=layout.locked,
         findings=tuple(findings),
+        left_out=left_out,
         layout=layout,
         format=contents.format,
         logged_names={} if are_numbered(in_file) else {new: old for old, new in names.items()},
         time_origin=origin,
     )
+
+
+def _spans(
+    parts: list[Recording], names: dict[str, str], unit: float
+) -> dict[str, tuple[float, float]]:
+    """Return the lowest and highest position of some joints, by the name that `names` gives."""
+    spans = {}
+    for old, new in names.items():
+        held = [x.signals["q"][:, x.names.index(old)] for x in parts if _has_position(x, old)]
+        q = np.concatenate([[], *held])
+        if len(q := q[np.isfinite(q)]):
+            spans[new] = (unit * q.min(), unit * q.max())
+    return spans
+
+
+def _has_position(part: Recording, joint: str) -> bool:
+    return joint in part.names and "q" in part.signals
 
 
 def _listed_joints(in_file: list[str], layout: Layout) -> dict[str, str]:
@@ -175,8 +202,8 @@ def _listed_joints(in_file: list[str], layout: Layout) -> dict[str, str]:
 
 def _has_lists(layout: Layout) -> bool:
     """Return whether the layout gives values that only their order ties to joints."""
-    values = (layout.gains, layout.velocity_scale, layout.offsets, layout.gear, layout.coupling)
-    return any(isinstance(value, list) for value in values)
+    keys = "gains", "velocity_scale", "offsets", "gear", "coupling", "directions", "effort_signs"
+    return any(isinstance(getattr(layout, key), list) for key in keys)
 
 
 def _with_weight(log: DescribedLog, robot: "Robot | None") -> DescribedLog:

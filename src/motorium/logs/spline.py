@@ -1,8 +1,8 @@
 """A low-pass filter without lag for uneven stamps: a penalised spline on even knots.
 
 Fitting the spline resamples and filters in one linear solve, and its derivatives are exact. Its
-gain at frequency f is about 1 / (1 + (f / cutoff)^6), like a third-order Butterworth filter run both
-ways, but it needs no padding at the ends. Stamps may repeat or be slightly out of order.
+gain at frequency f is about 1 / (1 + (f / cutoff)^6), like a third-order Butterworth filter run
+both ways, but it needs no padding at the ends. Stamps may repeat or be slightly out of order.
 """
 
 import numpy as np

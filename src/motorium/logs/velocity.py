@@ -1,4 +1,4 @@
-"""Checking recorded velocity against position, which is the signal to trust."""
+"""Checking recorded velocity and acceleration against position, which is the signal to trust."""
 
 from typing import NamedTuple
 
@@ -7,12 +7,12 @@ import numpy as np
 from motorium.core.arrays import Array, Mask
 from motorium.core.errors import listing
 from motorium.logs.convert import PER_SECOND
-from motorium.logs.excerpt import Excerpt
+from motorium.logs.excerpt import Excerpt, excerpt
 from motorium.logs.finding import Finding
 from motorium.logs.layout import layout_line, layout_of
 from motorium.logs.log import Log
 from motorium.logs.match import joint_line, names_of
-from motorium.logs.verdict import AnyLog, with_finding
+from motorium.logs.verdict import AnyLog, is_about_effort, with_finding
 
 _WINDOW = 0.1  # s over which travel is compared: long against noise, short against motion
 _LONGEST_DELAY = 0.3  # s
@@ -22,6 +22,7 @@ _AGREEMENT = 0.9  # the correlation below which velocity is not this joint's at 
 _CLEAR_MOTION = 8.0  # travel over its noise, below which a joint is not judged
 _LEAST_TRAVEL = 1e-3  # rad or m per window, RMS
 _LEAST_RANGE = 0.02  # rad or m: less can be the flexing of a gear
+_MOST_ROWS = 5000
 _UNITS = {"deg/s": 180 / np.pi, "rpm": 30 / np.pi, "rad/s": np.pi / 180}
 
 
@@ -60,6 +61,39 @@ def check_velocity(log: AnyLog, pieces: Excerpt) -> AnyLog:
         )
         log = with_finding(log, Finding("velocity-delay", "repaired", message), dq=dq)
     return log
+
+
+def check_acceleration(log: AnyLog) -> AnyLog:
+    """Return the log without its acceleration, if that is not the rate of change of velocity."""
+    unsound = any(f.severity == "stop" and not is_about_effort(f) for f in log.findings)
+    if log.ddq is None or unsound or (pieces := excerpt(log)) is None:
+        return log
+    dq = np.gradient(pieces.q, pieces.step, axis=1) if pieces.dq is None else pieces.dq
+    judged, scale, correlation, _ = _compare(pieces._replace(q=dq, dq=pieces.ddq))
+    wrong = judged & ((correlation < _AGREEMENT) | (np.abs(scale - 1) > 2 * _TOLERANCE))
+    if not wrong.any():
+        return log
+    message = (
+        f"Acceleration is not the change of velocity on {listing(np.array(names_of(log))[wrong])}. "
+        "It is derived instead."
+    )
+    return with_finding(log, Finding("acceleration-unrelated", "repaired", message), ddq=None)
+
+
+def check_untimed(log: AnyLog) -> AnyLog:
+    """Stop a fit to rows without stamps that are one motion, whose acceleration would be lost."""
+    if log.dq is None or log.ddq is not None or log.approach is not None or log.tau is None:
+        return log
+    travel, dq = np.diff(log.q[:_MOST_ROWS], axis=0), log.dq[1:_MOST_ROWS]
+    shared = float(np.vdot(travel, dq))
+    if shared <= _AGREEMENT * np.linalg.norm(travel) * np.linalg.norm(dq):
+        return log
+    message = (
+        "The log has no time or acceleration, yet its rows follow one motion, so effort cannot be "
+        "explained. Give time, ddq, or the rows per second in place of static."
+    )
+    rate = float(f"{np.vdot(dq, dq) / shared:.2g}")
+    return with_finding(log, Finding("effort-untimed", "stop", message, layout_line("rate", rate)))
 
 
 def _check_scale(log: AnyLog, scale: Array) -> AnyLog:

@@ -111,6 +111,7 @@ class Link:
         joint: None if it is fixed.
         parameters: its (10,) inertial parameters in its own frame.
         in_file: whether the file has it as a link or body, rather than as a site or not at all.
+        locked_by: the joint whose position fixes it, if it had a joint that was locked.
     """
 
     name: str
@@ -119,6 +120,7 @@ class Link:
     joint: Joint | None = None
     parameters: Array = field(default_factory=lambda: np.zeros(N_PARAMETERS))
     in_file: bool = True
+    locked_by: str | None = None
 
     def state(self) -> State:
         """Return what `from_state` needs."""
@@ -133,7 +135,8 @@ class Link:
         origin = as_pose("a link's origin", state["origin"])
         parameters = as_finite("a link's parameters", state["parameters"], (N_PARAMETERS,))
         joint = None if state["joint"] is None else Joint(**state["joint"])
-        return cls(state["name"], state["parent"], origin, joint, parameters, state["in_file"])
+        checked: State = {"origin": origin, "joint": joint, "parameters": parameters}
+        return cls(**state | checked)
 
 
 Links = tuple[Link, ...]
@@ -217,6 +220,7 @@ def lock(links: Links, positions: Mapping[str, float]) -> Links:
         position = multiplier * positions[leader] + offset
         if position and link.joint.kind in MANY_AXES:
             raise MotoriumError(f"the {link.joint.kind} joint {leader!r} can be locked only at 0")
-        return replace(link, joint=None, origin=link.origin @ link.joint.displacement(position))
+        origin = link.origin @ link.joint.displacement(position)
+        return replace(link, joint=None, origin=origin, locked_by=leader)
 
     return tuple(map(locked, links))

@@ -77,6 +77,7 @@ def export(model: Dynamics, path: PathLike) -> Export:
     """
     robot, target = _robot_of(model), Path(path)
     kind, examples = format_of(target), model.examples
+    assert examples.tau is not None
     values = fit_plain(model, robot, portable=kind == "urdf")
     rendering = render(robot, values, target)
     with atomic_write(target) as file:

@@ -11,7 +11,7 @@ from motorium.core.files import PathLike
 from motorium.core.progress import report_step
 from motorium.core.threads import single_threaded
 from motorium.dynamics.diagnosis import usual_predictions
-from motorium.dynamics.effort_checks import guard
+from motorium.dynamics.effort_checks import guard_comparison
 from motorium.dynamics.fit import Fit, identify
 from motorium.logs.log import LogNote
 from motorium.logs.read import read_log
@@ -112,7 +112,7 @@ def predict_file(
     report_step(f"Reading {path}")
     log = model.align(read_log(path, robot=model.nominal, layout=layout))
     if log.tau is not None:
-        log = guard(log, model.robot)
+        log = guard_comparison(log, model.robot)
     report_step("Predicting")
     predicted, note = model.predict(log), LogNote.of(log)
     facts: dict[str, Any] = {"output": str(output), "joints": model.joint_names, **asdict(note)}

@@ -63,6 +63,8 @@ def align(signal: str, columns: Mapping[str, int], names: Sequence[str]) -> list
 
 def _pick(header: list[str], selector: Selector) -> dict[str, int]:
     """Return the picked columns by joint name, or by number if the selector gives no names."""
+    if selector == "":
+        return {}
     if isinstance(selector, str) and "*" in selector:
         return _matching(header, selector)
     if isinstance(selector, list):

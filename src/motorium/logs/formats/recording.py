@@ -13,6 +13,7 @@ from motorium.logs.log import Log
 from motorium.logs.names import numbered
 
 SKIP_HINT = "To skip such rows, add to the layout: skip_invalid = true"
+_ABSURD = 1e12  # beyond any encoder's count: a sentinel or damage, which would overflow a fit
 
 
 @dataclass
@@ -80,7 +81,8 @@ class Recording:
         """
         holes = np.zeros(len(self), dtype=bool)
         for signal, values in list(self.signals.items()):
-            missing = ~np.isfinite(values) | self.blank.get(signal, False)
+            limit = np.inf if signal in ("time", "arrival") else _ABSURD
+            missing = ~((-limit < values) & (values < limit)) | self.blank.get(signal, False)
             if not missing.any():
                 continue
             absent = missing.all(axis=0)

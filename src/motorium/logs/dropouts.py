@@ -1,0 +1,27 @@
+"""Finding rows in which a driver wrote a placeholder where it had no effort."""
+
+import numpy as np
+
+from motorium.core.arrays import Mask
+from motorium.logs.log import Log
+
+_MOST_ROWS = 5000
+_LEAST_SHARE = 0.02  # of all travel: fewer zeros than this do not sway a robust fit
+_WILD = 1e4  # times the usual peak: a sentinel such as the largest float, and no jolt
+_LEAST_WILD = 1e6
+
+
+def dropped_rows(log: Log) -> Mask:
+    """Return the rows (n_rows,) whose effort is absurd, or zero on every joint during motion."""
+    dropped = np.zeros(len(log), dtype=bool)
+    if log.tau is None:
+        return dropped
+    # Evenly spaced rows could all miss a dropout that recurs.
+    rows = np.unique(np.random.default_rng(0).integers(len(log), size=_MOST_ROWS))
+    limit = max(_WILD * np.quantile(np.abs(log.tau[rows]).max(axis=1), 0.9), _LEAST_WILD)
+    if limit < max(log.tau.max(), -log.tau.min()):
+        dropped |= ((log.tau > limit) | (log.tau < -limit)).any(axis=1)
+    travel = np.abs(log.q[rows] - log.q[rows - (rows > 0)]).sum(axis=1)
+    if travel[~log.tau[rows].any(axis=1)].sum() > _LEAST_SHARE * travel.sum():
+        dropped |= ~log.tau.any(axis=1)
+    return dropped
