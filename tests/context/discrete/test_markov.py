@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.linalg import expm
+from scipy.special import logsumexp, softmax
 
 import motorium as mt
 from motorium.context.discrete import markov
@@ -90,3 +91,33 @@ def test_one_state_and_repeated_stamps():
 def test_bad_input_is_named(scores, rates, dt, method, message):
     with pytest.raises(mt.MotoriumError, match=message):
         markov.infer(scores, rates, dt, method)
+
+
+@pytest.mark.parametrize("method", markov.METHODS)
+@pytest.mark.parametrize(
+    "row", [[np.nan, 0, 0], [0, np.nan, 0], [np.inf, 0, 0], [0, 0, np.inf], [-np.inf] * 3]
+)
+def test_a_bad_row_is_named_even_while_one_state_leads(method, row):
+    scores = np.tile([0.0, -9.0, -9.0], (40, 1))
+    scores[25] = row
+    with pytest.raises(mt.MotoriumError, match=r"log_likelihood\[25\]"):
+        markov.infer(scores, 0.1, 0.01, method)
+
+
+@pytest.mark.parametrize("n", [2, 5, 6])
+def test_long_chains_match_recursions_in_logarithms(rng, n):
+    states = np.repeat(rng.integers(n, size=20), 50)
+    scores = -0.5 * (states[:, None] + rng.normal(size=(1000, 1)) - np.arange(n)) ** 2
+    scores[rng.integers(1000, size=30), 0] = -np.inf
+    rates = rng.uniform(0.1, 1, (n, n)) * (1 - np.eye(n))
+    moves = np.log(transitions(rates, 0.01))
+    best, forward, backward = scores.copy(), scores.copy(), np.zeros(scores.shape)
+    for t in range(1, 1000):
+        best[t] += (best[t - 1][:, None] + moves).max(axis=0)
+        forward[t] += logsumexp(forward[t - 1][:, None] + moves, axis=0)
+        backward[-t - 1] = logsumexp(moves + scores[-t] + backward[-t], axis=1)
+    smoothed = softmax(forward + backward, axis=1)
+    assert_allclose(markov.infer(scores, rates, 0.01, "smooth"), smoothed, atol=1e-9)
+    path = markov.viterbi(scores, rates, 0.01)
+    total = scores[np.arange(1000), path].sum() + moves[path[:-1], path[1:]].sum()
+    assert total == pytest.approx(best[-1].max(), abs=1e-8)

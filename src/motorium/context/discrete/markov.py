@@ -24,6 +24,7 @@ _FLOOR = 1e-100
 _LOG_FLOOR = math.log(_FLOOR)
 _PRIOR_SWITCHES = 0.1  # from each state, beside those that were counted
 _RATE_ROUNDS = 4
+_ALL_USABLE = -1  # what a kernel returns in place of the first row of scores that it cannot use
 
 
 def even_rates(n_states: int, rate: float = USUAL_RATE) -> Array:
@@ -54,12 +55,14 @@ def infer(log_likelihood: ArrayLike, rates: ArrayLike, dt: ArrayLike, method: st
     """
     if method not in METHODS:
         raise unknown_name("method", method, METHODS)
-    scores, rates, dt = _checked(log_likelihood, rates, dt)
     if method == "viterbi":
-        return np.eye(len(rates)).take(viterbi(scores, rates, dt), axis=0)
-    belief = _filtered(scores, rates, dt)
+        path = viterbi(log_likelihood, rates, dt)
+        return np.eye(np.shape(log_likelihood)[1]).take(path, axis=0)
+    scores, rates, dt = _checked(log_likelihood, rates, dt)
     if method == "smooth":
-        _backward(belief, rates, dt, _workspace(rates), np.zeros((0, 0)))
+        return _smoothed(scores, rates, dt, np.zeros((0, 0)))
+    belief = _likelihoods(scores)
+    _forward(belief, rates, dt, _workspace(rates), belief, np.empty(len(scores)))
     return belief
 
 
@@ -67,7 +70,7 @@ def viterbi(log_likelihood: ArrayLike, rates: ArrayLike, dt: ArrayLike) -> Indic
     """Return the likeliest sequence of states, (n_steps,). The arguments are those of `infer`."""
     scores, rates, dt = _checked(log_likelihood, rates, dt)
     path, origins = np.empty(len(scores), np.int64), np.empty(scores.shape, np.uint8)
-    _viterbi(scores, rates, dt, _workspace(rates), origins, path)
+    _refuse_row(scores, _viterbi(scores, rates, dt, _workspace(rates), origins, path))
     return path
 
 
@@ -82,9 +85,8 @@ def learn_rates(chains: Sequence[tuple[ArrayLike, ArrayLike]]) -> Array:
         switches = even_rates(len(rates), _PRIOR_SWITCHES)
         seconds = np.full(len(rates), _PRIOR_SWITCHES / USUAL_RATE)
         for scores, _, dt in checked:
-            belief = _filtered(scores, rates, dt)
-            _backward(belief, rates, dt, _workspace(rates), switches)
-            seconds += np.where(np.isfinite(dt), dt, 0.0)[1:] @ belief[:-1]
+            belief = _smoothed(scores, rates, dt, switches)
+            seconds += np.broadcast_to(np.nan_to_num(dt, posinf=0), len(belief))[1:] @ belief[:-1]
         rates = switches * (1.0 - np.eye(len(rates))) / seconds[:, None]
     return rates
 
@@ -109,33 +111,28 @@ def fill_transitions(rates: Array, dt: float, out: Array) -> None:
 @inlined
 def filter_step(transitions: Array, before: Array, log_likelihood: Array, after: Array) -> None:
     """Write to `after` the belief one step on from `before`, which must be another array."""
-    best, total = -math.inf, 0.0
+    _fill_gaps(log_likelihood, after)
     for j in range(len(after)):
-        best = max(best, log_likelihood[j])
-    for j in range(len(after)):
-        prior = 0.0
-        for i in range(len(after)):
-            prior += transitions[j, i] * before[i]
-        gap = log_likelihood[j] - best
-        after[j] = prior * math.exp(gap) if gap > 2 * _LOG_FLOOR else 0.0
-        total += after[j]
-    for j in range(len(after)):
-        after[j] /= total
+        after[j] = math.exp(after[j])
+    _rescale(after, 1.0 / _advance(transitions, before, after, 1.0, after))
 
 
 def _checked(log_likelihood: ArrayLike, rates: ArrayLike, dt: ArrayLike) -> tuple[Array, ...]:
+    """Return the arguments as arrays. The kernels check the scores' values as they read them."""
     scores, steps = as_floats("log_likelihood", log_likelihood), as_floats("dt", dt)
     if scores.ndim != 2 or not scores.size or scores.shape[1] > MOST_STATES:
         raise MotoriumError(
             f"log_likelihood has shape {scores.shape}, expected a row for each step and a column "
             f"for each of 1 to {MOST_STATES} states"
         )
-    if (row := _first_unusable(scores)) >= 0:
-        raise MotoriumError(f"log_likelihood[{row}] is {scores[row]}, which leaves no state")
     if steps.shape not in ((), (len(scores),)) or not np.all(steps >= 0):
         raise MotoriumError(f"dt must be one time or {len(scores)} times, none negative")
-    steps = steps if steps.ndim else np.full(len(scores), steps)
-    return scores, checked_rates(rates, scores.shape[1]), steps
+    return scores, checked_rates(rates, scores.shape[1]), steps.reshape(-1)
+
+
+def _refuse_row(scores: Array, row: int) -> None:
+    if row != _ALL_USABLE:
+        raise MotoriumError(f"log_likelihood[{row}] is {scores[row]}, which leaves no state")
 
 
 def _workspace(rates: Array) -> Array:
@@ -143,95 +140,183 @@ def _workspace(rates: Array) -> Array:
     return np.full((len(rates) + 2, len(rates)), 1.0 / len(rates))
 
 
-def _filtered(scores: Array, rates: Array, dt: Array) -> Array:
-    belief = np.empty(scores.shape)
-    _forward(scores, rates, dt, _workspace(rates), belief)
+def _likelihoods(scores: Array) -> Array:
+    gaps = np.empty(scores.shape)
+    _refuse_row(scores, _fill_all_gaps(scores, gaps))
+    return np.exp(gaps, out=gaps)  # several times as fast as in a kernel
+
+
+def _smoothed(scores: Array, rates: Array, dt: Array, switches: Array) -> Array:
+    """Return the smoothed beliefs. Count the expected `switches` too, unless that is empty."""
+    likelihoods = _likelihoods(scores)
+    belief, scales = np.empty(scores.shape), np.empty(len(scores))
+    _forward(likelihoods, rates, dt, _workspace(rates), belief, scales)
+    _backward(likelihoods, rates, dt, _workspace(rates), belief, scales, switches)
     return belief
+
+
+@inlined
+def _elapsed(dt: Array, step: int) -> float:
+    """Return the time before a step, from one time for all or one for each."""
+    return dt[min(step, len(dt) - 1)] if step else math.inf
 
 
 @inlined
 def _differs(dt: float, held: float) -> bool:
     """Return whether transitions worked out for `held` are stale. Rounding in stamps is not."""
-    return not abs(dt - held) < 1e-6 * min(dt, held)
+    return dt != held and not abs(dt - held) < 1e-6 * min(dt, held)
+
+
+@inlined
+def _fill_gaps(scores: Array, out: Array) -> bool:
+    """Write how far each state's score is below the best, and return whether all are usable."""
+    best, usable = -math.inf, True
+    for j in range(len(out)):
+        best = max(best, scores[j])
+    for j in range(len(out)):
+        gap = scores[j] - best
+        usable &= gap <= 0.0
+        out[j] = gap if gap > 2 * _LOG_FLOOR else -math.inf
+    return usable
 
 
 @kernel
-def _first_unusable(scores: Array) -> int:
+def _fill_all_gaps(scores: Array, out: Array) -> int:
     for step in range(len(scores)):
-        valid, possible = True, False
-        for j in range(scores.shape[1]):
-            valid &= scores[step, j] < math.inf
-            possible |= scores[step, j] > -math.inf
-        if not (valid and possible):
+        if not _fill_gaps(scores[step], out[step]):
             return step
-    return -1
+    return _ALL_USABLE
+
+
+@inlined
+def _row_times(matrix: Array, row: int, vector: Array) -> float:
+    """Return `matrix[row] @ vector`, two terms a turn: so short a loop is mostly overhead."""
+    n = len(vector)
+    total = matrix[row, n - 1] * vector[n - 1] if n % 2 else 0.0
+    for i in range(n // 2):
+        total += matrix[row, 2 * i] * vector[2 * i] + matrix[row, 2 * i + 1] * vector[2 * i + 1]
+    return total
+
+
+@inlined
+def _advance(
+    transitions: Array, before: Array, likelihood: Array, scale: float, after: Array
+) -> float:
+    """Write `scale` times the next belief, not normalised, to `after`, and return its sum."""
+    total = 0.0
+    for j in range(len(after)):
+        after[j] = scale * likelihood[j] * _row_times(transitions, j, before)
+        total += after[j]
+    return total
+
+
+@inlined
+def _rescale(belief: Array, scale: float) -> None:
+    for j in range(len(belief)):
+        belief[j] *= scale
 
 
 @kernel
-def _forward(scores: Array, rates: Array, dt: Array, work: Array, belief: Array) -> None:
-    held = math.inf
-    for step in range(len(scores)):
-        elapsed = dt[step] if step else math.inf
-        if _differs(elapsed, held):
-            held = elapsed
+def _forward(
+    likelihoods: Array, rates: Array, dt: Array, work: Array, belief: Array, scales: Array
+) -> None:
+    """Filter. Each belief is normalised by its scale a step late, so the next need not wait."""
+    held, before, scale = -1.0, work[-1], 1.0
+    for step in range(len(belief)):
+        if _differs(_elapsed(dt, step), held):
+            held = _elapsed(dt, step)
             fill_transitions(rates, held, work)
-        filter_step(work, belief[step - 1] if step else work[-1], scores[step], belief[step])
+        total = _advance(work, before, likelihoods[step], scale, belief[step])
+        _rescale(before, scale)
+        before, scale = belief[step], 1.0 / total
+        scales[step] = scale
+    _rescale(before, scale)
 
 
 @kernel
-def _backward(belief: Array, rates: Array, dt: Array, work: Array, switches: Array) -> None:
-    """Smooth filtered beliefs in place, and add to `switches` unless it is empty."""
-    n, held, ratio = len(rates), math.inf, work[-1]
-    for step in range(len(belief) - 2, -1, -1):
-        if _differs(dt[step + 1], held):
-            held = dt[step + 1]
+def _backward(
+    likelihoods: Array,
+    rates: Array,
+    dt: Array,
+    work: Array,
+    belief: Array,
+    scales: Array,
+    switches: Array,
+) -> None:
+    """Smooth in place. Each step's `likelihoods` are multiplied by those of all later steps."""
+    n, held = len(rates), -1.0
+    for step in range(len(belief) - 1, 0, -1):
+        if _differs(_elapsed(dt, step), held):
+            held = _elapsed(dt, step)
             fill_transitions(rates, held, work)
-        for j in range(n):
-            prior = 0.0
-            for i in range(n):
-                prior += work[j, i] * belief[step, i]
-            ratio[j] = belief[step + 1, j] / prior
+        earlier, later, scale = belief[step - 1], likelihoods[step], scales[step]
         if len(switches) and held < math.inf:
             for i in range(n):
                 for j in range(n):
-                    switches[i, j] += belief[step, i] * work[j, i] * ratio[j]
+                    switches[i, j] += earlier[i] * work[j, i] * later[j] * scale
         for i in range(n):
-            later = 0.0
-            for j in range(n):
-                later += work[j, i] * ratio[j]
-            belief[step, i] *= later
+            gain = scale * _row_times(work.T, i, later)
+            earlier[i] *= gain
+            likelihoods[step - 1, i] *= gain
 
 
 @kernel
 def _viterbi(
     scores: Array, rates: Array, dt: Array, work: Array, origins: np.ndarray, path: Indices
-) -> None:
-    """Most steps have a clear leader, so each state need only choose between it and itself."""
-    n, held, spread = len(rates), math.inf, 0.0
-    best, fresh = work[-1], work[-2]
-    leader, top, second = 0, best[0], best[0]
+) -> int:
+    """Most steps have a clear leader, so each state need only choose between it and itself.
+
+    The leader's number is unsigned, which spares the test for a negative index.
+    """
+    n, held, spread = len(rates), -1.0, 0.0
+    best, before = work[-1], work[-2]
+    leader, top, clear = np.uint8(0), best[0], False
     for step in range(len(scores)):
-        if not step or _differs(dt[step], held):
-            held = dt[step] if step else math.inf
+        if step <= len(dt) and _differs(_elapsed(dt, step), held):
+            held, clear = _elapsed(dt, step), False
             spread = _fill_logarithms(rates, held, work)
-        if top - second > spread:
+        row, origin = scores[step], origins[step]
+        if clear:
+            ahead, near = work[leader, leader] + row[leader], 0
             for j in range(n):
                 stay, switch = best[j] + work[j, j] - top, work[j, leader]
-                fresh[j], origins[step, j] = max(stay, switch), j if stay >= switch else leader
+                best[j] = value = max(stay, switch) + row[j]
+                origin[j] = j if stay >= switch else leader
+                near += not value < ahead - spread
+            top = ahead
+            if near == 1 and abs(top) < math.inf:
+                continue
         else:
             for j in range(n):
-                most, origin = -math.inf, j
+                before[j] = best[j] - top
+            for j in range(n):
+                most, origin[j] = -math.inf, j
                 for i in range(n):
-                    if best[i] + work[j, i] > most:
-                        most, origin = best[i] + work[j, i], i
-                fresh[j], origins[step, j] = most - top, origin
-        top = second = -math.inf
-        for j in range(n):
-            best[j] = value = fresh[j] + scores[step, j]
-            second, leader = max(second, min(top, value)), j if value > top else leader
-            top = max(top, value)
+                    if before[i] + work[j, i] > most:
+                        most, origin[j] = before[i] + work[j, i], i
+                best[j] = most + row[j]
+        first, top, lead = _standing(best)
+        leader = np.uint8(first)
+        if not abs(top) < math.inf:
+            return step
+        clear = lead > spread
     for step in range(len(scores) - 1, -1, -1):
-        path[step], leader = leader, int(origins[step, leader])
+        path[step] = leader
+        if origins[step, leader] != leader:
+            leader = origins[step, leader]
+    return _ALL_USABLE
+
+
+@inlined
+def _standing(values: Array) -> tuple[int, float, float]:
+    """Return which value is largest, that value (NaN if any is), and its lead over the next."""
+    leader, top, second = 0, -math.inf, -math.inf
+    for j in range(len(values)):
+        if math.isnan(values[j]):
+            return j, values[j], 0.0
+        second, leader = max(second, min(top, values[j])), j if values[j] > top else leader
+        top = max(top, values[j])
+    return leader, top, top - second
 
 
 @kernel
