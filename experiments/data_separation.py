@@ -1,7 +1,8 @@
 """Separating two unlabelled loads, with no robot file: the paper's Fig. 6 and the chapter's 10.
 
-The log holds five cycles of the path. The papers' methods are told that there are two contexts,
-and the default is not. The figure shows each round's labels with the first seed.
+The log holds five cycles of the path, as in the chapter. The papers' methods are told that there
+are two contexts, and the default is not. Neither paper gives its loads, noise or LWPR settings, so
+those are ours. The figure shows each round's labels with the first seed.
 """
 
 import numpy as np

@@ -1,8 +1,9 @@
 """The papers' separation: expectation-maximisation over one LWPR model for each context.
 
-"hard-em" gives each sample wholly to its likeliest context, and "soft-em" shares it out. Both use
-the models' own confidence bounds. "modified-em" is the chapter's: it starts with one fitted noise
-level and smoothed estimates, and later switches to confidence bounds and filtered estimates.
+"hard-em" is the paper's: each sample goes wholly to its context in the Viterbi alignment, under the
+models' own confidence bounds and a fixed switching rate. "soft-em" shares each sample out, and
+learns the rates. "modified-em" is the chapter's: soft too, with one fitted noise level and smoothed
+estimates for twenty rounds, and then with confidence bounds and filtered estimates.
 """
 
 from collections.abc import Iterator
@@ -23,12 +24,12 @@ class Stage(NamedTuple):
     rounds: int
     own_variance: bool
     inference: str
-    hard: bool
+    learns_rates: bool
 
 
 METHODS = {
-    "hard-em": (Stage(6, True, "viterbi", True),),
-    "soft-em": (Stage(20, True, "smooth", False),),
+    "hard-em": (Stage(6, True, "viterbi", False),),
+    "soft-em": (Stage(20, True, "smooth", True),),
     "modified-em": (Stage(20, False, "smooth", True), Stage(20, True, "filter", True)),
 }
 
@@ -45,14 +46,14 @@ def iterate(
     """
     inputs, tau, one_hot = np.hstack(windows.middle), windows.tau, np.eye(n_contexts)
     steps = steps_between(windows) if temporal else np.full(len(windows), np.inf)
-    shares = one_hot[np.random.default_rng(seed).integers(n_contexts, size=len(windows))]
+    shares: Array = one_hot[np.random.default_rng(seed).integers(n_contexts, size=len(windows))]
+    fixed = markov.even_rates(n_contexts)  # the papers' 0.001 a step, at 100 Hz
     yield shares
     for stage in METHODS[method]:
         for _ in range(stage.rounds):
             scores = _log_likelihood(inputs, tau, shares, stage.own_variance, seed)
-            rates = markov.learn_rates([(scores, steps)])
+            rates = markov.learn_rates([(scores, steps)]) if stage.learns_rates else fixed
             shares = markov.infer(scores, rates, steps, stage.inference)
-            shares = one_hot[shares.argmax(axis=1)] if stage.hard else shares
             yield shares
 
 
