@@ -3,6 +3,7 @@
 Run all parts, or name some: `python -m benchmarks.contexts chain real`.
 """
 
+import itertools
 import sys
 import time
 from dataclasses import replace
@@ -71,18 +72,20 @@ def score_joined(seed: int) -> tuple[bool, float]:
     return found.n_contexts == len(set(truth)), accuracy(found.labels[0][rows], truth[rows])
 
 
-def score_whole(loads: tuple[tuple[str, ...], ...]) -> tuple[int, float]:
+def score_whole(loads: tuple[tuple[str, ...], ...], known: bool = True) -> tuple[int, float]:
     """Return how many contexts these logs show, and the share of moving rows that are right."""
     logs = [ur10e_log(name) for names in loads for name in names]
     numbers = [k for k, names in enumerate(loads) for _ in names]
     truth = np.repeat(numbers, [len(log) for log in logs])
-    found, rows = separate(logs, robot=ur10e()), np.concatenate([moving(log) for log in logs])
+    found = separate(logs, robot=ur10e() if known else None)
+    rows = np.concatenate([moving(log) for log in logs])
     return found.n_contexts, accuracy(np.concatenate(found.labels)[rows], truth[rows])
 
 
 def real() -> None:
     for title, loads in (("All UR10e logs", LOADS), ("The unloaded ones", LOADS[:1])):
         print("{}: {} contexts, {:.2%} of moving rows".format(title, *score_whole(loads)))
+        print("  with no robot: {} contexts, {:.2%}".format(*score_whole(loads, known=False)))
     counted, right = np.transpose([score_joined(seed) for seed in range(30)])
     print(
         f"Joined pieces: the right number in {counted.sum():.0f} of {len(right)}; "
@@ -114,7 +117,7 @@ def chain() -> None:
             lambda: _hmmc.viterbi(start, transitions, scores)[1],
         ),
     ):
-        seconds = race({"ours": ours, "theirs": theirs})
+        seconds = race({"ours": ours, "theirs": theirs}, rounds=21)
         print(
             f"{title}, a million steps: {1e3 * seconds['ours']:.0f} ms, "
             f"{seconds['theirs'] / seconds['ours']:.1f}x hmmlearn; "
@@ -184,6 +187,23 @@ def without_robot() -> None:
         )
 
 
+def many_joints() -> None:
+    simulated = (
+        (f"arm7, seed {seed}", noisy(log, seed), truth)
+        for n_contexts in (1, 2, 6)
+        for seed in SEEDS[:3]
+        for log, truth in [switching_log(bundled("arm7"), n_contexts, seed)]
+    )
+    joined = ((f"UR10e pieces, seed {seed}", *joined_pieces(seed)) for seed in SEEDS[:4])
+    for title, log, truth in itertools.chain(simulated, joined):
+        try:
+            found = separate(log)
+            outcome = f"found {found.n_contexts}, {accuracy(found.labels[0], truth):.1%} of rows"
+        except mt.MotoriumError:
+            outcome = "refused"
+        print(f"{title}, {len(set(truth))} contexts, no robot: {outcome}")
+
+
 def calibration() -> None:
     robot, results = bundled("arm3"), []
     for seed in SEEDS[:5]:
@@ -239,7 +259,7 @@ def _notice(name: str, seed: int, correlation: float) -> tuple[int, list[float]]
     return alarms, [DT * (1 + flagged.argmax()) for flagged in after]
 
 
-PARTS = (chain, speed, update, with_robot, without_robot, calibration, novelty, real)
+PARTS = (chain, speed, update, with_robot, without_robot, many_joints, calibration, novelty, real)
 
 if __name__ == "__main__":
     for part in PARTS:

@@ -1,5 +1,6 @@
 """Finding the contexts in logs that have no labels."""
 
+import logging
 from collections import deque
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -9,6 +10,7 @@ import numpy as np
 from motorium.context.discrete import em, markov
 from motorium.context.discrete.bank import MOST_CONTEXTS, Bank, unused_name
 from motorium.context.discrete.clustering import FLOOR, LASTING, Clustering
+from motorium.context.discrete.confirmation import agree, confirm
 from motorium.context.discrete.fit import (
     VISIT,
     coupling_of,
@@ -34,6 +36,11 @@ _GLANCE = 1.0  # s: short enough that few runs hold a switch
 _LEAST_MOTION = 2 * LASTING  # s: less could not show two contexts
 _MOST_STARTS, _FEW_WILD = 3, 0.01  # the second is a share of the windows
 _INSISTING = FLOOR / 8  # the floor when more contexts are asked for than stand out
+_EXACT_JOINTS = 3  # up to which waves fit any arm exactly
+_COARSE = (
+    "Without a robot, similar loads count as one context unless they share some motion. "
+    "Give the robot to tell them apart."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,6 +79,7 @@ def separate(
     """Return the contexts in logs of one robot, each row's context, and a model of each.
 
     A context is a payload or a state of friction that once lasts through two seconds of motion.
+    With no robot, logs that leave the number of contexts in doubt are refused.
 
     Args:
         n_contexts: how many there are, if that is known.
@@ -99,6 +107,8 @@ def separate(
             windows, labels = windows[found >= 0], _by_first_visit(found[found >= 0])
             if np.mean(found < 0) < _FEW_WILD:
                 break
+    if n_contexts is None and _is_approximate(logs, robot):
+        logging.getLogger("motorium").warning(_COARSE)
     count = int(labels.max()) + 1
     if n_contexts is not None and count < n_contexts:
         raise MotoriumError(
@@ -126,11 +136,16 @@ def _require_enough(logs: list[Log], windows: Windows) -> None:
     require_motion(windows, logs)
 
 
+def _is_approximate(logs: Sequence[Log], robot: Robot | None) -> bool:
+    return robot is None and logs[0].n_joints > _EXACT_JOINTS
+
+
 def _by_segments(
     logs: Sequence[Log], robot: Robot | None, windows: Windows, wanted: int | None, seed: int
 ) -> tuple[Survey, Indices]:
     """Cluster short blocks, then once more with a survey that knows the visits."""
-    sample, most = windows.sample(SAMPLE_WINDOWS), wanted or MOST_CONTEXTS
+    sample, approximate = windows.sample(SAMPLE_WINDOWS), _is_approximate(logs, robot)
+    most = wanted if wanted and not approximate else MOST_CONTEXTS
     survey = Survey.start(robot, coupling_of(logs), sample, cut_runs(sample, _GLANCE), seed)
     labels = Clustering(survey, windows, cut_runs(windows, _GLANCE), FLOOR).labels(MOST_CONTEXTS)
     chosen = fair_sample(windows, labels)
@@ -140,7 +155,35 @@ def _by_segments(
     labels = Clustering(survey, windows, visits, FLOOR).labels(most)
     if wanted and labels.max() + 1 < wanted:
         labels = Clustering(survey, windows, visits, _INSISTING).labels(most)
-    return survey, labels
+    return _confirmed(survey, windows, labels, wanted, seed) if approximate else (survey, labels)
+
+
+def _confirmed(
+    survey: Survey, windows: Windows, labels: Indices, wanted: int | None, seed: int
+) -> tuple[Survey, Indices]:
+    """Join the contexts that only the waves' errors set apart, and fit the waves to the rest.
+
+    If the number is not given, a second search with those waves must then find the same contexts.
+    """
+    first = confirm(windows, labels, wanted).labels
+    if first.max() == labels.max():
+        return survey, labels
+    chosen = fair_sample(windows, first)
+    sample = windows[chosen]
+    contexts = [np.flatnonzero(first[chosen] == k) for k in range(first.max() + 1)]
+    survey = survey.refit(sample, contexts).refine(sample, contexts, seed)
+    clustering = Clustering(survey, windows, cut_runs(windows, VISIT, first), FLOOR)
+    if wanted:
+        return survey, clustering.relabel(first)
+    second, doubtful = confirm(windows, clustering.labels(MOST_CONTEXTS), None)
+    if doubtful or not agree(first, second):
+        raise MotoriumError(
+            "without a robot these logs do not settle what the contexts are: "
+            f"{min(first.max(), second.max()) + 1} can be told for sure, but other differences may "
+            "be the model's own errors. Give the robot or n_contexts, or repeat one motion under "
+            "each load"
+        )
+    return survey, second
 
 
 def _by_first_visit(labels: Indices) -> Indices:

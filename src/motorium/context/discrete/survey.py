@@ -9,7 +9,7 @@ import numpy as np
 from motorium.context.discrete import differences
 from motorium.context.discrete.differences import about_shared, total
 from motorium.context.discrete.likelihood import tolerant
-from motorium.core.arrays import Array
+from motorium.core.arrays import Array, Indices
 from motorium.dynamics import evidence, noise
 from motorium.dynamics.batches import Motion, average_features
 from motorium.dynamics.estimation import Draft
@@ -24,6 +24,8 @@ _PRECISION, _PRECISION_OF_WAVES = 1e-3, 0.03
 _NOISE_WINDOWS = 1500
 _MOST_RUNS = 80  # that the shared weights are fitted to, if there is a robot
 _MOST_VALUES = 20_000_000  # of the runs' evidence, held at once, if there is none
+
+Run = slice | Indices  # some windows that are taken to have one z
 
 
 class Regression(NamedTuple):
@@ -47,13 +49,13 @@ class Survey:
 
     @classmethod
     def start(
-        cls, robot: Robot | None, to_motors: Array, sample: Windows, runs: list[slice], seed: int
+        cls, robot: Robot | None, to_motors: Array, sample: Windows, runs: Sequence[Run], seed: int
     ) -> Self:
         """Return the survey of a sample, each of whose `runs` is mostly of one context."""
         survey = cls._pooled(robot, to_motors, sample, seed).refit(sample, runs)
         return survey.refine(sample, runs, seed)
 
-    def refine(self, sample: Windows, runs: list[slice], seed: int) -> Self:
+    def refine(self, sample: Windows, runs: Sequence[Run], seed: int) -> Self:
         """Return a better survey. With no robot, waves are sought again with the loads removed."""
         if self.draft.robot is not None:
             return self.refit(sample, runs)
@@ -63,7 +65,7 @@ class Survey:
         fresh = self._pooled(None, self.draft.equation.to_motors, even, seed)
         return fresh.refit(sample, runs).refit(sample, runs)
 
-    def refit(self, sample: Windows, runs: list[slice]) -> Self:
+    def refit(self, sample: Windows, runs: Sequence[Run]) -> Self:
         """Return the survey with the shared weights, basis and noise fitted once more."""
         draft, shared = self.draft, self.draft.equation.belief.mean
         most = _MOST_RUNS if draft.robot else max(_MOST_VALUES // len(shared) ** 2, 2)
@@ -110,7 +112,7 @@ class Survey:
         draft = replace(draft, equation=draft.equation._replace(belief=belief))
         return cls(draft, np.zeros((len(belief.mean), 0)))
 
-    def _linearise(self, windows: Windows, run: slice) -> Regression:
+    def _linearise(self, windows: Windows, run: Run) -> Regression:
         """Return a run as a regression on the weights, with its own load bearing on friction."""
         motion, tau = Motion(*(part[run] for part in windows.motion)), windows.tau[run]
         first = self._features(self.draft.equation.belief.mean, motion, tau)
