@@ -174,3 +174,8 @@ def test_a_log_with_another_load_is_named(caplog):
     assert "load" not in caplog.text
     mt.fit_dynamics([recording(motion=0), recording(motion=1), loaded], robot=robot())
     assert "loaded: Its load is about +" in caplog.text
+
+
+def test_a_repeated_log_does_not_give_its_held_out_blocks_away():
+    once, twice = (mt.fit_dynamics([recording()] * count, robot=robot()) for count in (1, 2))
+    assert (twice.held_out_error > 0.9 * once.held_out_error).all()

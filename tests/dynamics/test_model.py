@@ -104,3 +104,17 @@ def test_a_log_of_another_set_up_is_refused(log):
         model().predict(replace(log, gravity=[9.81, 0, 0]))
     with pytest.raises(mt.MotoriumError, match="stream"):
         model().predict(log.q)
+
+
+@pytest.mark.parametrize(("key", "factor"), [("noise", -1), ("to_motors", 0), ("usual_torque", 0)])
+def test_a_file_with_impossible_values_is_refused(key, factor, tmp_path):
+    state = model().state()
+    write_archive(tmp_path / "arm.npz", "dynamics", state | {key: factor * state[key]})
+    with pytest.raises(mt.MotoriumError, match="damaged"):
+        mt.load(tmp_path / "arm.npz")
+
+
+def test_reversed_velocity_in_arrays_is_repaired_before_predicting(caplog):
+    log = recording(motion=5)
+    assert_allclose(model().predict(replace(log, dq=-log.dq)), model().predict(log))
+    assert "opposite sign" in caplog.text

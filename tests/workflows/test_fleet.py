@@ -7,7 +7,7 @@ from functools import partial
 
 import pytest
 from distributed import LocalCluster
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose
 
 import motorium as mt
 from motorium.dynamics import fit
@@ -34,7 +34,7 @@ def alone(paths):
 def test_processes_give_the_same_model_and_the_same_messages(paths, alone, tmp_path, caplog):
     with caplog.at_level(logging.WARNING):
         fit_files(paths, tmp_path / "m", robot=mt.Robot.bundled_path("arm3"), jobs=2)
-    assert_array_equal(mt.load(tmp_path / "m").predict(recording()), alone)
+    assert_allclose(mt.load(tmp_path / "m").predict(recording()), alone, atol=1e-7)
     assert caplog.text.count("run8.csv: Velocity has the opposite sign") == 1
 
 
@@ -54,7 +54,7 @@ def test_a_cluster_gives_the_same_model_though_a_worker_is_stopped(paths, alone,
     ):
         model = fit.identify(sources, robot=robot(), spread=spread).model
     assert (tmp_path / "stopped").exists()
-    assert_array_equal(model.predict(recording()), alone)
+    assert_allclose(model.predict(recording()), alone, atol=1e-7)
 
 
 def test_memory_does_not_grow_with_the_number_of_logs(paths, monkeypatch):

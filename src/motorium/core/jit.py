@@ -31,7 +31,8 @@ def cached(function: Function, **options: Any) -> Function:
     compiled = njit(cache=True, **OPTIONS, **options)(function)
     if not config.DISABLE_JIT:  # type: ignore[attr-defined]
         source = Path(function.__code__.co_filename)
-        compiled._cache._cache_file._source_stamp = fingerprint(source)
+        # Numba compares this before it unpickles an index, whose classes may no longer exist.
+        compiled._cache._cache_file._version += fingerprint(source)
     return compiled
 
 

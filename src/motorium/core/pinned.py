@@ -5,6 +5,7 @@ than the step. `Pinned` does that once, into a block of memory that a kernel ope
 """
 
 import hashlib
+from functools import cache
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -33,11 +34,11 @@ class Pinned(Generic[Value]):
         self.block: Any = value
         if not config.DISABLE_JIT:  # type: ignore[attr-defined]
             kind, context = typeof(value), cpu_target.target_context
-            name = hashlib.sha256(str(kind).encode()).hexdigest()[:16]
+            name = hashlib.sha256(f"{kind}{_classes(value)}".encode()).hexdigest()[:16]
             _KINDS[name] = kind
             size = context.get_abi_sizeof(context.get_data_type(kind))
             self.block = np.zeros(1, [(name, np.int64, (-(-size // 8),))])
-            _pin(value, self.block)
+            _pinner(name)(value, self.block)
 
     def __reduce__(self) -> tuple[object, ...]:
         """Make a copy point at its own arrays."""
@@ -69,9 +70,19 @@ def _load(_: Any, block: Any) -> Any:
     return kind(block), generate
 
 
-@kernel
-def _pin(value: Any, block: Any) -> None:
-    _store(value, block)  # type: ignore[call-arg]
+@cache
+def _pinner(name: str) -> Any:
+    """Return the kernel for one kind. Its cache is its own, and so refers to no other's classes."""
+
+    def pin(value: Any, block: Any) -> None:
+        _store(value, block)  # type: ignore[call-arg]
+
+    pin.__qualname__ = f"pin_{name}"
+    return kernel(pin)
+
+
+def _classes(value: object) -> list[object]:
+    return [type(value), *map(_classes, value)] if isinstance(value, tuple) else []
 
 
 unpin: Any = (lambda block: block) if config.DISABLE_JIT else _load  # type: ignore[attr-defined]

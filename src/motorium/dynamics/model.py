@@ -23,6 +23,7 @@ from motorium.dynamics.windows import DURATION, elapsed
 from motorium.learn.fields.layout import Head
 from motorium.learn.linear import Gaussian
 from motorium.learn.lwpr import LWPR
+from motorium.logs.checks import repair_motion
 from motorium.logs.log import Log
 from motorium.logs.match import in_order, names_of, robot_for
 from motorium.logs.smoothing import differentiator
@@ -99,7 +100,7 @@ class Dynamics:
         The variance is that of one measurement. The log's own torque is never read. Columns
         follow `joint_names`, whatever the log's order.
         """
-        log = self.align(log)
+        log = repair_motion(self.align(log), self.nominal)
         out = Prediction(np.empty(log.q.shape), np.empty(log.q.shape))
         for rows, motion in self.motion_along(log):
             out.mean[rows], out.variance[rows] = batches.predict(self.equation, motion)[0]
@@ -179,9 +180,11 @@ class Dynamics:
         def take(name: str, shape: tuple[int, ...]) -> Array:
             return as_finite(name, state[name], shape).copy()
 
-        blank = prior_equation(
-            robot or checked_waves(state["waves"], n), take("to_motors", (n, n)), np.ones(n)
-        )
+        to_motors = take("to_motors", (n, n))
+        if np.linalg.matrix_rank(to_motors) < n or state["noise"].min() < 0:
+            raise MotoriumError("the saved model has an impossible coupling or a negative variance")
+        as_positive("the least usual torque", np.min(state["usual_torque"]))
+        blank = prior_equation(robot or checked_waves(state["waves"], n), to_motors, np.ones(n))
         learned: State = {name: take(name, getattr(blank, name).shape) for name in _LEARNED}
         equation = blank._replace(
             belief=Gaussian(*(take(name, x.shape) for name, x in blank.belief._asdict().items())),

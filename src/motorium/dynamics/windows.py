@@ -112,7 +112,8 @@ def every_window(log: Log, to_motors: Array, index: int = 0, seed: int = 0) -> W
         time=rows.astype(float) if log.time is None else log.time[rows],
         duration=np.full(len(rows), duration),
         log=np.full(len(rows), index),
-        fold=(block + index) % N_FOLDS,
+        # Runs of one motion share their folds, or each would give the others away.
+        fold=(block + index * (len(rows) < N_FOLDS)) % N_FOLDS,
         lot=np.random.default_rng([seed, index]).random(len(rows))[block],
     )
 

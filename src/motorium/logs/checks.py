@@ -1,5 +1,6 @@
 """The checks that need no fit. Each returns the log, repaired where there is one right answer."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -15,7 +16,7 @@ from motorium.logs.match import names_of, robot_for
 from motorium.logs.saturation import clipped_rows
 from motorium.logs.timing import check_time_unit, check_timing
 from motorium.logs.velocity import check_acceleration, check_untimed, check_velocity
-from motorium.logs.verdict import AnyLog, with_finding
+from motorium.logs.verdict import AnyLog, announce, with_finding
 
 if TYPE_CHECKING:
     from motorium.robot.robot import Robot
@@ -46,6 +47,23 @@ def check_log(log: AnyLog, robot: "Robot | None" = None) -> AnyLog:
         log = check_untimed(log)
     moving = np.ptp(_sample(log.q), axis=0) > STILL
     return _check_effort(_check_motion(log, moving), robot, moving)
+
+
+def repair_motion(log: Log, robot: "Robot | None") -> Log:
+    """Return a log made from arrays with the plain faults of its motion repaired, aloud.
+
+    It never stops. Signals that merely disagree may be meant to, so they are kept, with a warning.
+    """
+    if isinstance(log, DescribedLog) or log.time is None:
+        return log
+    checked = check_log(replace(log, tau=None), robot)
+    faults = [f for f in checked.findings if f.severity != "note" and f not in log.findings]
+    if all(fault.severity == "repaired" and "unrelated" not in fault.code for fault in faults):
+        announce(log.name, faults)
+        return replace(checked, tau=log.tau) if faults else log
+    message = f"It is taken as given, though it fails the check {listing(f.code for f in faults)}."
+    announce(log.name, [Finding("doubtful-motion", "note", message)])
+    return log
 
 
 def _sample(signal: Array) -> Array:
