@@ -22,9 +22,7 @@ def test_regions_of_the_motion_are_joined_and_loads_are_not():
     truth, first = TRUTH[np.round(windows.time[:, 2] * 100).astype(int)], windows.q[:, 0, 0]
     labels = 2 * truth + (first > np.median(first))
     labels[:5] = truth[:5] = -1
-    for wanted in (None, 2):
-        assert_array_equal(confirm(windows, labels, wanted).labels, truth)
-    assert confirm(windows, labels, 3).labels.max() == 2
+    assert_array_equal(confirm(windows, labels).labels, truth)
 
 
 def test_agreement_ignores_numbering_but_not_content():

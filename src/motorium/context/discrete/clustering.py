@@ -70,22 +70,13 @@ class Clustering:
         """Return each window's context, of at most `most`; -1 where none fits, as in a push."""
         blocks = [self._summary(run) for run in cut_runs(self._windows, _BLOCK)]
         contexts = _gather(_join_neighbours(blocks, self._distance), self._distance)
-        return self._settle(contexts, lambda found: _merge(found, self._distance, most))
-
-    def relabel(self, labels: Indices) -> Indices:
-        """Return the labels of contexts that are known to differ, with better boundaries."""
-        return self._settle([self._summary(labels == k) for k in range(labels.max() + 1)], list)
-
-    def _settle(
-        self, contexts: list[_Group], merge: Callable[[list[_Group]], list[_Group]]
-    ) -> Indices:
-        labels, errors = self._assign(merge(contexts))
+        labels, errors = self._assign(_merge(contexts, self._distance, most))
         for _ in range(_ROUNDS):
             fitting, causes = labels >= 0, self._deviations.causes
             seen = causes[fitting], errors[fitting], self._windows.duration[fitting]
             self._expect(self._survey.with_noise(*seen))
             contexts = [self._summary(labels == k, errors) for k in np.unique(labels[fitting])]
-            labels, errors = self._assign(merge(contexts))
+            labels, errors = self._assign(_merge(contexts, self._distance, most))
         return labels
 
     def _expect(self, survey: Survey) -> None:

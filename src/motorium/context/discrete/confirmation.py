@@ -17,7 +17,8 @@ from motorium.dynamics.windows import MOVING, Windows
 # The log Bayes factors that show two contexts to differ, or to be the same. Candidates are picked
 # for differing and errors are correlated, so chance alone often gives tens for a difference.
 _DIFFERENT, _SAME = 50.0, -20.0
-_AGREEMENT = 0.95  # a share of the windows
+_MOST_GUESSED = 0.1  # the share of the windows that may be joined with neither shown
+_AGREEMENT = 0.95  # the share on which two searches must agree
 _POINTS = 900  # windows that the process sees; its cost grows with their cube
 
 # The settings among which the likeliest is chosen. Variances are relative to the shared dynamics'.
@@ -28,7 +29,7 @@ _INERTIAL, _CENTRIFUGAL, _FRICTION = 0.3, 0.1, 0.03  # variances, beside 1 for g
 
 
 class Verdict(NamedTuple):
-    """Each window's confirmed context, and whether some were joined only for want of evidence."""
+    """Each window's confirmed context, and whether many were joined only for want of evidence."""
 
     labels: Indices
     doubtful: bool
@@ -52,11 +53,11 @@ class _Process(NamedTuple):
         return -float(np.sum(len(labels) * np.log(scales) + np.log(np.diag(root)).sum()))
 
 
-def confirm(windows: Windows, labels: Indices, wanted: int | None) -> Verdict:
-    """Join contexts until all clearly differ, or until `wanted` are left. Labels of -1 are kept."""
-    if labels.max() < (wanted or 1):
+def confirm(windows: Windows, labels: Indices) -> Verdict:
+    """Join contexts until all clearly differ. Labels of -1 are kept."""
+    if labels.max() == 0:
         return Verdict(labels, doubtful=False)
-    points, doubtful = _spread(labels), False
+    points, guessed = _spread(labels), 0
     process = _likeliest(windows[points], labels[points])
     current = process.evidence(labels[points])
 
@@ -64,14 +65,16 @@ def confirm(windows: Windows, labels: Indices, wanted: int | None) -> Verdict:
         return current - process.evidence(_joined(labels[points], *pair))
 
     losses = {pair: loss(pair) for pair in combinations(range(labels.max() + 1), 2)}
-    for _ in range(labels.max() + 1 - (wanted or 1)):
+    while losses:
         kept, gone = min(losses, key=losses.__getitem__)
         lost = loss((kept, gone))
-        if wanted is None and lost > _DIFFERENT:
+        if lost > _DIFFERENT:
             break
-        doubtful |= wanted is None and lost > _SAME
+        if lost > _SAME:
+            guessed += min(int(np.sum(labels == k)) for k in (kept, gone))
         labels, current = _joined(labels, kept, gone), current - lost
         losses = {p: loss(p) if kept in p else old for p, old in losses.items() if gone not in p}
+    doubtful = guessed > _MOST_GUESSED * len(labels)
     return Verdict(np.searchsorted(np.unique(np.append(labels, -1)), labels) - 1, doubtful)
 
 

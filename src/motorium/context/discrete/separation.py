@@ -37,6 +37,11 @@ _LEAST_MOTION = 2 * LASTING  # s: less could not show two contexts
 _MOST_STARTS, _FEW_WILD = 3, 0.01  # the second is a share of the windows
 _INSISTING = FLOOR / 8  # the floor when more contexts are asked for than stand out
 _EXACT_JOINTS = 3  # up to which waves fit any arm exactly
+_UNSETTLED = (
+    "without a robot these logs do not settle what the contexts are: some stretches differ, but "
+    "that may be their motion rather than their load. Give the robot, or log the same motion under "
+    "each load; if there is only one, give n_contexts=1"
+)
 _COARSE = (
     "Without a robot, similar loads count as one context unless they share some motion. "
     "Give the robot to tell them apart."
@@ -144,8 +149,7 @@ def _by_segments(
     logs: Sequence[Log], robot: Robot | None, windows: Windows, wanted: int | None, seed: int
 ) -> tuple[Survey, Indices]:
     """Cluster short blocks, then once more with a survey that knows the visits."""
-    sample, approximate = windows.sample(SAMPLE_WINDOWS), _is_approximate(logs, robot)
-    most = wanted if wanted and not approximate else MOST_CONTEXTS
+    sample, most = windows.sample(SAMPLE_WINDOWS), wanted or MOST_CONTEXTS
     survey = Survey.start(robot, coupling_of(logs), sample, cut_runs(sample, _GLANCE), seed)
     labels = Clustering(survey, windows, cut_runs(windows, _GLANCE), FLOOR).labels(MOST_CONTEXTS)
     chosen = fair_sample(windows, labels)
@@ -155,34 +159,31 @@ def _by_segments(
     labels = Clustering(survey, windows, visits, FLOOR).labels(most)
     if wanted and labels.max() + 1 < wanted:
         labels = Clustering(survey, windows, visits, _INSISTING).labels(most)
-    return _confirmed(survey, windows, labels, wanted, seed) if approximate else (survey, labels)
+    if wanted is None and _is_approximate(logs, robot):
+        return _confirmed(survey, windows, labels, seed)
+    return survey, labels
 
 
 def _confirmed(
-    survey: Survey, windows: Windows, labels: Indices, wanted: int | None, seed: int
+    survey: Survey, windows: Windows, labels: Indices, seed: int
 ) -> tuple[Survey, Indices]:
     """Join the contexts that only the waves' errors set apart, and fit the waves to the rest.
 
-    If the number is not given, a second search with those waves must then find the same contexts.
+    A second search with those waves must then find the same contexts.
     """
-    first = confirm(windows, labels, wanted).labels
+    first, doubtful = confirm(windows, labels)
+    if doubtful:
+        raise MotoriumError(_UNSETTLED)
     if first.max() == labels.max():
         return survey, labels
     chosen = fair_sample(windows, first)
     sample = windows[chosen]
     contexts = [np.flatnonzero(first[chosen] == k) for k in range(first.max() + 1)]
     survey = survey.refit(sample, contexts).refine(sample, contexts, seed)
-    clustering = Clustering(survey, windows, cut_runs(windows, VISIT, first), FLOOR)
-    if wanted:
-        return survey, clustering.relabel(first)
-    second, doubtful = confirm(windows, clustering.labels(MOST_CONTEXTS), None)
+    again = Clustering(survey, windows, cut_runs(windows, VISIT, first), FLOOR)
+    second, doubtful = confirm(windows, again.labels(MOST_CONTEXTS))
     if doubtful or not agree(first, second):
-        raise MotoriumError(
-            "without a robot these logs do not settle what the contexts are: "
-            f"{min(first.max(), second.max()) + 1} can be told for sure, but other differences may "
-            "be the model's own errors. Give the robot or n_contexts, or repeat one motion under "
-            "each load"
-        )
+        raise MotoriumError(_UNSETTLED)
     return survey, second
 
 
