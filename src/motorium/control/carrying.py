@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from motorium.context.continuous import carrier, tracker
-from motorium.context.continuous.anchor import Anchor, hold, new_anchor
+from motorium.context.continuous.anchor import Anchor, hold, new_anchor, teachable
 from motorium.context.continuous.augmented import Augmented
 from motorium.context.continuous.filter import Scale, compensate, new_scale, weigh_sample
 from motorium.control.contact import Alarm, copy_alarm, listen, new_alarm
@@ -45,6 +45,7 @@ class Carrying(NamedTuple):
 
     scale: Scale
     anchor: Anchor
+    taught: Equation  # what learning may change
     accepted: Gaussian  # about the ten inertial parameters
     applied: Gaussian  # the same, as far as `support` has moved towards it
     trial: Alarm  # on the residual that the estimate would leave
@@ -63,7 +64,8 @@ def new_carrying(augmented: Augmented, track: Track, settling: float) -> Carryin
     accepted, applied = (Gaussian(*map(np.copy, scale.tracker.estimate)) for _ in range(2))
     windows = max(round(settling / (period * scale.length)), 1)
     scratch = np.zeros(n), np.zeros(n), np.zeros(n)
-    parts = scale, new_anchor(augmented), accepted, applied, new_alarm(n, period)
+    guard = new_anchor(augmented), teachable(augmented.model)
+    parts = scale, *guard, accepted, applied, new_alarm(n, period)
     return Carrying(*parts, *scratch, period, windows, np.zeros(1, _STATE))
 
 

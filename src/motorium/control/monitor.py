@@ -161,6 +161,7 @@ class Monitor:
         """Copy so that the kernels of the copy work on the copy's `dynamics`."""
         model = copy.deepcopy(self.dynamics, memo)
         memo[id(self.dynamics.equation)] = model.equation
+        memo.update(zip(map(id, self.dynamics.equation), model.equation, strict=True))
         memo[id(self.dynamics.experience)] = model.experience
         twin = copy.copy(self)
         vars(twin).update(copy.deepcopy(vars(self), memo))

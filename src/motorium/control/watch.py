@@ -92,7 +92,7 @@ def explain(w: Watch, fresh: bool) -> None:
     if fresh:
         _explain_sample(w, w.recognition, w.carrying)
     if w.learns:
-        study(in_force(w, w.recognition), w.learning)
+        _study(w, w.recognition, w.carrying)
 
 
 @kernel
@@ -144,6 +144,16 @@ def _choose_context(w: Watch, r: Recognition, c: Carrying | None) -> None:
     tracking.abandon(w.learning)
     for joint in range(len(w.residual.doubt)):
         w.residual.doubt[joint] = r.scores.doubt[best, joint]
+
+
+@inlined
+def _study(w: Watch, r: Recognition | None, c: Carrying | None) -> None:
+    e = w.equation
+    if c is not None:
+        e = c.taught
+    if r is not None:
+        e = equation_of(e, r.contexts, w.choice[0]["context"])
+    study(e, w.learning)
 
 
 @inlined

@@ -88,7 +88,7 @@ def test_blended_weights_move_without_a_jump(context, goal):
     for _ in range(500):
         tracking.blend(r, 0.001, context)
         shares.append((r.blended - bank().means[0]) @ way / (way @ way))
-    assert np.diff(shares).max() < 0.04
+    assert np.diff(shares).max() < 0.05
     assert shares[-1] == pytest.approx(goal)
 
 

@@ -3,8 +3,11 @@
 Only the sum of the last link and its load shows in torque. A learner and a payload filter that
 correct the same errors therefore wander, one up and the other down. So whatever part of a change
 in the weights would weigh as a load is taken out again, and left to the filter.
+
+A model that was never fitted has yet to find its own masses, and is left free.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -13,8 +16,8 @@ from motorium.context.continuous import carrier
 from motorium.context.continuous.augmented import Augmented
 from motorium.core.arrays import Array, Mask
 from motorium.core.jit import kernel
-from motorium.dynamics import drives
-from motorium.dynamics.equation import evaluate, new_terms
+from motorium.dynamics import drives, noise
+from motorium.dynamics.equation import Equation, advance, evaluate, new_terms
 from motorium.dynamics.model import Dynamics
 from motorium.learn.linear import dot
 from motorium.robot.inertia import N_PARAMETERS
@@ -24,9 +27,9 @@ _FAINTEST = 1e-3  # of the strongest effect of a load, below which one is left a
 
 
 class Anchor(NamedTuple):
-    """The state of `hold`; m is the number of the bodies' weights."""
+    """The state of `hold`; the bodies have the first m of the weights."""
 
-    to_load: Array  # (10, m) the load that a change of the weights looks like
+    to_load: Array  # (10, n_weights) the load that a change of the weights looks like
     to_weights: Array  # (10, m) the weights that act as each parameter of a load does
     level: Array  # (10,) `to_load` times the weights, as it is to stay
     excess: Array  # (10,) scratch
@@ -35,31 +38,45 @@ class Anchor(NamedTuple):
 
 def new_anchor(augmented: Augmented) -> Anchor:
     """Return an anchor that is not yet fixed."""
-    e, c = augmented.model.equation, augmented.carrier
-    t, n, rows = new_terms(e), augmented.model.n_joints, []
-    seen, memory = np.zeros((n, carrier.WIDTH)), np.zeros((n, drives.MEMORY_SIZE))
-    for q, dq, ddq in _usual_states(augmented.model):
-        evaluate(e, t, q, dq, ddq, memory)
-        carrier.describe(e, c, t, seen)
-        rows.append(np.hstack([seen[:, :N_PARAMETERS], t.body_features]) / e.usual_torque[:, None])
-    of_load, of_weights = np.hsplit(np.vstack(rows), [N_PARAMETERS])
-    to_load = c.prior @ np.linalg.pinv(of_load @ c.prior, _FAINTEST) @ of_weights
-    to_weights = c.mixing.copy() if c.mixing.size else np.zeros(to_load.shape)
-    if not c.mixing.size:
-        link = slice((c.row - 1) * N_PARAMETERS, c.row * N_PARAMETERS)
-        to_weights[:, link] = np.linalg.lstsq(of_weights[:, link], of_load, rcond=None)[0].T
+    model, c = augmented.model, augmented.carrier
+    to_load = np.zeros((N_PARAMETERS, len(model.equation.belief.mean)))
+    to_weights = c.mixing.copy()
+    if model.fitted:
+        of_load, of_weights = _effects(augmented)
+        to_load = c.prior @ np.linalg.pinv(of_load @ c.prior, _FAINTEST) @ of_weights
+        if not c.mixing.size:
+            link = slice((c.row - 1) * N_PARAMETERS, c.row * N_PARAMETERS)
+            to_weights = np.zeros((N_PARAMETERS, link.stop))
+            to_weights[:, link] = np.linalg.lstsq(of_weights[:, link], of_load, rcond=None)[0].T
     level, excess = np.zeros(N_PARAMETERS), np.zeros(N_PARAMETERS)
     return Anchor(to_load, to_weights, level, excess, np.zeros(1, bool))
 
 
-def _usual_states(model: Dynamics) -> Array:
-    """Return q, dq and ddq (n_states, 3, n) from the fit, or at random if there was none."""
-    if not model.fitted:
-        return np.random.default_rng(0).normal(size=(_STATES, 3, model.n_joints))
-    examples = model.examples[:: -(-len(model.examples) // _STATES)]
-    return np.ascontiguousarray(
-        np.swapaxes(np.array([examples.q, examples.dq, examples.ddq]), 0, 1)
-    )
+def teachable(model: Dynamics) -> Equation:
+    """Return the equation to learn with, which shares all but the residual with the model's.
+
+    No load can be taken out of a residual, so the model's own stays as it was fitted.
+    """
+    e = model.equation
+    return e._replace(residual=e.residual.copy(), trust=e.trust.copy()) if model.fitted else e
+
+
+def _effects(augmented: Augmented) -> list[Array]:
+    """Return the torque of each load parameter and of each weight, in s.d. of the noise.
+
+    There is a row for each joint in each of some states from the fit.
+    """
+    model, e, n = augmented.model, augmented.model.equation, augmented.model.n_joints
+    examples, t, rows = model.examples[:: -(-len(model.examples) // _STATES)], new_terms(e), []
+    seen, memory = np.zeros((n, carrier.WIDTH)), np.zeros((n, drives.MEMORY_SIZE))
+    for q, dq, ddq in np.array([examples.q, examples.dq, examples.ddq]).swapaxes(0, 1).copy():
+        advance(e.to_motors, memory, dq, math.inf, memory)
+        evaluate(e, t, q, dq, ddq, memory)
+        carrier.describe(e, augmented.carrier, t, seen)
+        drives_part = (e.to_motors.T[:, :, None] * t.drive_features).reshape(n, -1)
+        sd = np.sqrt(noise.variance(t.causes, e.noise[noise.LASTING]))
+        rows.append(np.hstack([seen[:, :N_PARAMETERS], t.body_features, drives_part]) / sd[:, None])
+    return np.hsplit(np.vstack(rows), [N_PARAMETERS])
 
 
 @kernel

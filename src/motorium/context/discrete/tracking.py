@@ -43,7 +43,7 @@ from motorium.logs.causal import DQ, TAU
 SPARE = 8  # contexts that can be declared
 MIXTURE = -1  # in place of one context, for `blend`
 
-_BLEND_TIME = 0.03  # s
+_BLEND_TIME = 0.02  # s
 _RULED_OUT = 1000.0  # nats; finite, so that evidence that contradicts itself leaves a context
 _SURE = 0.95  # the probability that a context needs in order to learn
 _USUAL_SDS = 3.0  # how far a sum of squared errors may lie above its mean, in its own s.d.
