@@ -148,7 +148,7 @@ class Search:
             failures.append(outcome)
             if (longer and outcome.kinds & _TOO_QUICK) or sum(bool(x.cause) for x in failures) > 1:
                 break
-        worst = min(failures, key=lambda x: (not x.cause, len(x.kinds)))
+        worst = min(failures, key=lambda x: (not x.cause, not x.kinds & _TOO_QUICK, len(x.kinds)))
         if self._deadline.passed:
             late = f"the time limit of {self.problem.time_limit:g} s ran out"
             return worst._replace(cause="; ".join(filter(None, (worst.cause, late))))

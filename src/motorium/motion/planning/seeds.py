@@ -22,7 +22,7 @@ from motorium.motion.tasks.timed import END
 
 _SAMPLES = 30_000  # for one search of a route; the time limit is heeded between searches
 _PIECES = 16  # that are tried for a goal at the end, before IK is asked
-_IK_SEARCHES = 6
+_IK_RESTARTS = 1500  # before a goal is called impossible
 _IK_MARGIN = 2e-4  # a goal only has to be free; the plan then gains what margin it can [m]
 _DETOUR = 0.5  # how far a posture that is drawn blindly strays, at the least [rad or m]
 
@@ -152,15 +152,15 @@ class Seeds:
         if line not in self._solvers:
             tasks = _tasks_at(timeline, line)
             self._solvers[line] = IK(
-                problem.robot, tasks, scene=self._scene, margin=_IK_MARGIN, seed=problem.seed
+                problem.robot,
+                tasks,
+                scene=self._scene,
+                margin=_IK_MARGIN,
+                restarts=_IK_RESTARTS if known is None and problem.wary.any() else 20,
+                seed=problem.seed,
             )
-        # Before a goal is called impossible, IK searches from further and further off.
-        doubtful = known is None and attempt == 0 and problem.wary.any()
-        for level in range(_IK_SEARCHES) if doubtful else [attempt // 2]:
-            start = problem.chart.postures(self._scattered(before, 2 * level)[None])[0]
-            found = self._solvers[line].solve(start, time=time)
-            if found.converged or self._deadline.passed:
-                break
+        start = problem.chart.postures(self._scattered(before, attempt // 2 * 2)[None])[0]
+        found = self._solvers[line].solve(start, time=time)
         if not found.converged and known is not None:
             return known
         if not found.converged and attempt == 0 and not self._deadline.passed:
