@@ -268,11 +268,13 @@ def _lasting_variance(e: Equation, s: Learning, joint: int) -> float:
     """Return a lesson's variance times the number of lessons that share its error.
 
     A stuck joint bears whatever torque it is given, for as long as it sticks. Taken for fresh
-    evidence, that is fitted by large weights, which cancel only on the path that taught them.
+    evidence, that is fitted by large waves, which cancel only on the path that taught them. A
+    robot's bodies lack that freedom, and its friction adapts sooner if such lessons count in full.
     """
     causes, weights = s.lesson.causes[joint], e.noise[noise.LASTING, joint]
     memory = max(s.past.error_memory[joint], s.duration)
-    stuck = causes[noise.REST] * weights[noise.REST] * max(_STUCK_MEMORY - memory, 0.0)
+    longer = max(_STUCK_MEMORY - memory, 0.0) if len(e.waves) else 0.0
+    stuck = causes[noise.REST] * weights[noise.REST] * longer
     return (dot(causes[: noise.PARAMETERS], weights) * memory + stuck) / s.duration
 
 

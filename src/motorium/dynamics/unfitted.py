@@ -87,6 +87,8 @@ def grow(
     for joint in range(len(tau)):
         usual, weak = e.usual_torque[joint], _weak_torque(e)
         seen = 0.5 * abs(tau[joint]) if new else min(0.5 * abs(tau[joint]), weak)
+        if new and len(e.waves) == 0:
+            seen = max(seen, weak)  # as it was set from the robot's file
         if seen <= usual:
             continue
         # Widening the belief costs what it has learned, so it is done seldom and by a margin.
