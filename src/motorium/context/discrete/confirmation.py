@@ -53,8 +53,11 @@ class _Process(NamedTuple):
         return -float(np.sum(len(labels) * np.log(scales) + np.log(np.diag(root)).sum()))
 
 
-def confirm(windows: Windows, labels: Indices) -> Verdict:
-    """Join contexts until all clearly differ. Labels of -1 are kept."""
+def confirm(windows: Windows, labels: Indices, lenient: bool = False) -> Verdict:
+    """Join contexts until all clearly differ. Labels of -1 are kept.
+
+    If `lenient`, a join is no guess when each side is known to differ from some third context.
+    """
     if labels.max() == 0:
         return Verdict(labels, doubtful=False)
     points, guessed = _spread(labels), 0
@@ -70,7 +73,8 @@ def confirm(windows: Windows, labels: Indices) -> Verdict:
         lost = loss((kept, gone))
         if lost > _DIFFERENT:
             break
-        if lost > _SAME:
+        distinct = {k for pair, value in losses.items() if value > _DIFFERENT for k in pair}
+        if lost > _SAME and not (lenient and {kept, gone} <= distinct):
             guessed += min(int(np.sum(labels == k)) for k in (kept, gone))
         labels, current = _joined(labels, kept, gone), current - lost
         losses = {p: loss(p) if kept in p else old for p, old in losses.items() if gone not in p}

@@ -171,7 +171,7 @@ def _confirmed(
 
     A second search with those waves must then find the same contexts.
     """
-    first, doubtful = confirm(windows, labels)
+    first, doubtful = confirm(windows, labels, lenient=True)
     if doubtful:
         raise MotoriumError(_UNSETTLED)
     if first.max() == labels.max():
