@@ -149,6 +149,8 @@ class LWPR:
         Each has the shape of the targets. Far from the data the mean is a global linear model's.
         """
         x = as_floats("x", x)
+        mean: Array
+        variance: Array
         if x.shape == self._x_shape:
             mean, variance = np.empty(self._n_out), np.empty(self._n_out)
             if predict_one(self._packed, x, mean, variance) >= 0.0:

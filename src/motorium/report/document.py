@@ -51,5 +51,5 @@ def show(value: Any) -> str:
     if isinstance(value, float | np.floating):
         if not np.isfinite(value):
             return "-"
-        return f"{value:z.0f}" if abs(value) >= 100 or value == 0 else f"{value:#.3g}"
+        return f"{value:z.0f}" if abs(float(value)) >= 100 or value == 0 else f"{value:#.3g}"
     return str(value)

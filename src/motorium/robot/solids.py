@@ -35,7 +35,7 @@ class Solid(NamedTuple):
     def triangles(self) -> Array:
         """Return a surface that encloses it, (n, 3 corners, 3), in the link's frame."""
         if self.kind == "mesh":
-            local = self.vertices[self.faces] * self.size
+            local: Array = self.vertices[self.faces] * self.size
         elif self.kind in ("box", "cylinder"):
             outline = np.array([(0.0, -1.0), (1.0, -1.0), (1.0, 1.0), (0.0, 1.0)])
             local = _revolved(outline, 4 if self.kind == "box" else _SIDES) * self.size

@@ -165,9 +165,8 @@ class Scene:
     def _pack(self) -> _Packed:
         shapes = list(self._obstacles.values())
         records = np.frombuffer(bytearray().join(x.record.tobytes() for x in shapes), OBSTACLE)
-        paths, indices = [np.empty((0, PATH_WIDTH))], [np.empty(0)]
-        paths += [shape.path for shape in shapes]
-        indices += [shape.index for shape in shapes]
+        paths = [np.empty((0, PATH_WIDTH)), *(shape.path for shape in shapes)]
+        indices = [np.empty(0), *(shape.index for shape in shapes)]
         ends = np.cumsum([len(path) for path in paths])
         records["path"], records["path_end"] = ends[:-1], ends[1:]
         records["index"] = np.cumsum([len(index) for index in indices])[:-1]

@@ -125,9 +125,9 @@ class Orientation(Pose):
         rotation = as_floats(f"the target of {self.name}", target)
         if rotation.shape != (3, 3):
             return super().encode(rotation)
-        pose = _IDENTITY.copy()
-        pose[:3, :3] = rotation
-        pose = super().encode(pose)[1]
+        turned = _IDENTITY.copy()
+        turned[:3, :3] = rotation
+        pose = super().encode(turned)[1]
         return pose[:3, :3], pose
 
 

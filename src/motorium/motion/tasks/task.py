@@ -72,7 +72,7 @@ class Task:
         self.required = self.required_by_default if required is None else bool(required)
         self._optional = required is not None and not required
         self.name = name or self._describe()
-        self.bounds = np.zeros(()), np.zeros(())
+        self.bounds: tuple[Array, Array] = np.zeros(()), np.zeros(())
         self.sigma = sigma
 
     @property
