@@ -1,6 +1,6 @@
 """Lets `python -m motorium` stand for the command."""
 
-from motorium.cli.app import main
+from motorium.cli.app import launch
 
 if __name__ == "__main__":
-    main()
+    launch()

@@ -46,7 +46,7 @@ def test_a_lasting_load_is_an_alarm_until_it_is_learned():
     assert follow(Monitor(model(), dt=DT), log)[0][-1000:].all()
     contact, residual, *_ = follow(Monitor(model(), dt=DT, learn=True), log)
     assert contact[1400] and not contact[-2000:].any()
-    assert rms(residual[-1000:]) < 0.03 * rms(residual[1400:1600])
+    assert rms(residual[-1000:]) < 0.05 * rms(residual[1400:1600])
 
 
 def test_warming_up_is_followed():

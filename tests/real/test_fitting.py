@@ -13,7 +13,7 @@ def score(model, log):
     return torque_error(log.time, differentiate(log).dq, log.tau - model.predict(log).mean)
 
 
-@pytest.mark.parametrize(("name", "baseline"), zip(real.UR10E_TESTS, (1.70, 1.55), strict=True))
+@pytest.mark.parametrize(("name", "baseline"), [*zip(real.UR10E_TESTS, (1.70, 1.55), strict=True)])
 def test_ur10e_error_is_half_that_of_least_squares_with_an_honest_band(name, baseline):
     log = real.ur10e_log(name)
     predicted = real.ur10e_model().predict(log)

@@ -13,7 +13,7 @@ pytestmark = pytest.mark.real
 def test_motion_bench_maker_is_solved_by_short_free_motions(kind):
     pytest.importorskip("coal")
     robot, lengths = mbm.panda(), []
-    for k, problem in enumerate(mbm.problems()[::3]):
+    for k, problem in enumerate(mbm.problems()):
         goal = mt.Posture(problem.goal, 1e-4)
         if kind == "pose":
             goal = mt.Pose(mbm.GOAL_FRAME, problem.goal_pose)
@@ -22,7 +22,7 @@ def test_motion_bench_maker_is_solved_by_short_free_motions(kind):
         reached = robot.pose(path.q[-1], mbm.GOAL_FRAME)
         np.testing.assert_allclose(reached, problem.goal_pose, atol=3e-4)
         lengths.append(path.length)
-        if k % 16 == 0:
+        if k % 48 == 0:
             assert mbm.Checker(problem).path_is_free(
                 path(np.linspace(0, path.duration, 2000)).q, 1.0
             )

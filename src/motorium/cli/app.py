@@ -1,5 +1,7 @@
 """The `motorium` command."""
 
+import gc
+import os
 import sys
 from typing import Annotated
 
@@ -38,6 +40,16 @@ def _options(
     ] = False,
 ) -> None:
     """Learn a robot's dynamics from its logs, with uncertainty and nothing to tune."""
+
+
+def launch() -> None:
+    """Run the command line in a process of its own, set up to start and end quickly."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # see `core.threads`
+    gc.set_threshold(1_000_000)  # imports make many objects and little garbage
+    try:
+        main()
+    finally:
+        gc.freeze()  # leaves nothing to search for cycles at exit
 
 
 def main(arguments: list[str] | None = None) -> None:
