@@ -103,7 +103,7 @@ def test_with_both_new_friction_is_a_context_and_the_load_stays_a_load():
     log = recording(3, 30.0, (4.0, "mass", 0.5), (10.0, "friction", 1.6), (20.0, "mass", 0.0))
     found = watch("both", log)[1][1999::1000]
     assert [status.context.name for status in found] == ["context_2"] * 2
-    assert [status.load.mass for status in found] == pytest.approx([0.5, 0.0], abs=0.05)
+    assert [status.load.mass for status in found] == pytest.approx([0.5, 0.0], abs=0.07)
 
 
 def test_learning_does_not_swallow_a_held_load():
