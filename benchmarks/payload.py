@@ -15,8 +15,9 @@ from benchmarks.payload_data import DT, moving, trace
 from benchmarks.recordings import UR10E_TRAINING, ur10e_log, ur10e_model
 from benchmarks.timing import race
 from motorium.context.continuous.filter import PayloadFilter
-from motorium.context.continuous.load import BAND, NAMES
+from motorium.context.continuous.load import NAMES
 from motorium.context.continuous.weighing import weigh
+from motorium.core.prediction import BAND_SDS
 
 HOLD = 10.0  # s for each simulated load
 N_LOADS = 8
@@ -34,11 +35,11 @@ def real():
     for name, mass in (data.UR10E_LOADS | dict.fromkeys(UR10E_TRAINING, 0.0)).items():
         log = ur10e_log(name)
         whole, run = weigh(model, log, frame="tool0"), trace(new_filter(), log)
-        covered = np.mean(np.abs(run.parameters[:, 0] - mass) < BAND * run.sd[:, 0])
-        width = BAND * np.median(run.sd[moving(log) | ~moving(log).any(), 0])
+        covered = np.mean(np.abs(run.parameters[:, 0] - mass) < BAND_SDS * run.sd[:, 0])
+        width = BAND_SDS * np.median(run.sd[moving(log) | ~moving(log).any(), 0])
         resets, minutes = resets + run.n_changes, minutes + np.ptp(log.time) / 60
         print(
-            f"{name:26}{mass:6.3f}{whole.mass:8.3f} +-{BAND * whole.mass_sd:6.3f}"
+            f"{name:26}{mass:6.3f}{whole.mass:8.3f} +-{BAND_SDS * whole.mass_sd:6.3f}"
             f"{covered:19.0%}{width:12.3f}{run.n_changes:8}"
         )
     print(f"False resets a minute: {resets / minutes:.2f}")
@@ -48,7 +49,7 @@ def real():
             log, mass = data.switching(period, share)
             run, settled = trace(new_filter(), log), log.time % period > 2.0
             errors.extend(np.abs(run.parameters[:, 0] - mass)[settled])
-            covered.extend((np.abs(run.parameters[:, 0] - mass) < BAND * run.sd[:, 0])[settled])
+            covered.extend((np.abs(run.parameters[:, 0] - mass) < BAND_SDS * run.sd[:, 0])[settled])
         print(
             f"Steps of {mass.max():.1f} kg, from 2 s after each: median error "
             f"{np.median(errors):.3f} kg, {np.mean(covered):.0%} covered"
@@ -64,7 +65,7 @@ def static():
         for name in ("white", "black"):
             load = weigh(model, logs[name][order[:300]], frame="end_effector_link")
             errors.append(load.mass + data.OBJECTS["cube"] - data.OBJECTS[name])
-            covered.append(abs(errors[-1]) < BAND * load.mass_sd)
+            covered.append(abs(errors[-1]) < BAND_SDS * load.mass_sd)
     grams = 1e3 * np.abs(errors)
     print(
         f"OpenManipulator, 300 poses, 30 splits: median error {np.median(grams):.1f} g, "
@@ -104,7 +105,7 @@ def score(cases, **options):
             settling.append(DT * stays.argmax() if stays.any() else HOLD)
             errors.extend(error[200:])
             for row in rows[200::50]:
-                inside = np.abs(run.parameters[row] - body.parameters) < BAND * run.sd[row]
+                inside = np.abs(run.parameters[row] - body.parameters) < BAND_SDS * run.sd[row]
                 covered.append(np.where(run.loads[row].determined, inside, np.nan))
                 centres.append(np.linalg.norm(run.loads[row].com - body.com))
     coverage = np.ma.masked_invalid(covered).mean(axis=0).filled(np.nan)

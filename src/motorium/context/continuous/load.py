@@ -8,11 +8,11 @@ import numpy as np
 from motorium.context.continuous.carrier import Carrier
 from motorium.core.arrays import Array, Mask
 from motorium.core.errors import MotoriumError, listing
+from motorium.core.prediction import BAND_SDS
 from motorium.learn.linear import Gaussian
 from motorium.robot.inertia import RigidBody, from_parameters, to_parameters
 
 NAMES = ("mass", "com_x", "com_y", "com_z", "Ixx", "Ixy", "Iyy", "Ixz", "Iyz", "Izz")
-BAND = 1.96  # standard deviations that hold 95%
 
 _DETERMINED = 0.2  # of the prior's s.d., below which the data has decided a parameter
 _THINNEST = 0.01  # of a body's widest second moment, so that rounding leaves it possible
@@ -55,7 +55,7 @@ class Load:
     @property
     def interval(self) -> tuple[float, float]:
         """The range that holds the mass with a probability of 95% [kg]."""
-        return self.mass - BAND * self.mass_sd, self.mass + BAND * self.mass_sd
+        return self.mass - BAND_SDS * self.mass_sd, self.mass + BAND_SDS * self.mass_sd
 
     @property
     def com(self) -> Array:
@@ -87,7 +87,7 @@ class Load:
     def undetermined(self) -> tuple[str, ...]:
         """The `NAMES` that the data cannot tell. A mass that may be zero has no centre."""
         known = self.determined
-        known[1:] &= abs(self.mass) > BAND * self.mass_sd
+        known[1:] &= abs(self.mass) > BAND_SDS * self.mass_sd
         known[1:4] &= self.com_sd < _DETERMINED * self.carrier.size
         return tuple(name for name, is_known in zip(NAMES, known, strict=True) if not is_known)
 
@@ -102,7 +102,9 @@ class Load:
         verb = "removed from" if self.interval[1] < 0 else "at"
         mass = -self.mass if self.interval[1] < 0 else self.mass
         unknown = f"; cannot tell {listing(self.undetermined)}" if self.undetermined else ""
-        return f"<Load: {mass:.4g} +- {BAND * self.mass_sd:.2g} kg {verb} {self.frame}{unknown}>"
+        return (
+            f"<Load: {mass:.4g} +- {BAND_SDS * self.mass_sd:.2g} kg {verb} {self.frame}{unknown}>"
+        )
 
     @cached_property
     def _centre(self) -> Gaussian:

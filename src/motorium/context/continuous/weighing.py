@@ -10,11 +10,12 @@ import numpy as np
 from motorium.context.continuous import carrier, tracker
 from motorium.context.continuous.augmented import Augmented
 from motorium.context.continuous.carrier import Carrier
-from motorium.context.continuous.load import BAND, Load
+from motorium.context.continuous.load import Load
 from motorium.context.continuous.tracker import Tracker
 from motorium.core.arrays import Array, Indices, Mask
 from motorium.core.errors import MotoriumError, listing
 from motorium.core.jit import kernel
+from motorium.core.prediction import BAND_SDS
 from motorium.dynamics.batches import Motion
 from motorium.dynamics.effort_checks import guard
 from motorium.dynamics.equation import Equation, Terms, correct, evaluate, new_terms
@@ -48,7 +49,7 @@ def weigh(model: Dynamics | Augmented, log: Log, *, frame: str | None = None) ->
     main = loads[int(np.argmax([len(run) for run in runs]))]
     furthest = max(loads, key=lambda load: abs(load.mass - main.mass))
     steps = np.array([load.parameters - main.parameters for load in loads])
-    step = (furthest.parameters - main.parameters) / BAND
+    step = (furthest.parameters - main.parameters) / BAND_SDS
     covariance = furthest.covariance + np.outer(step, step) + steps.T @ steps / len(steps)
     return replace(
         main, covariance=covariance, start=loads[0].start, end=loads[-1].end, steady=False

@@ -3,6 +3,7 @@
 import math
 
 from motorium.core.arrays import Array
+from motorium.core.prediction import BAND_SDS
 from motorium.learn.fields.compact import inlined
 from motorium.learn.fields.lanes import clear, copy
 from motorium.learn.fields.layout import Column, Fields, Head
@@ -80,6 +81,6 @@ def calibrate(f: Fields, y: Array, weight: float) -> None:
     outputs, rate = f.outputs, CALIBRATION_RATE * min(weight, 1.0)
     for o in range(len(y)):
         error = y[o] - outputs[Column.PREDICTED_MEAN, o]
-        missed = error**2 > 1.96**2 * outputs[Column.PREDICTED_VARIANCE, o]
+        missed = error**2 > BAND_SDS**2 * outputs[Column.PREDICTED_VARIANCE, o]
         stretch = outputs[Column.STRETCH, o] * (1.0 + rate * (missed - 0.05))
         outputs[Column.STRETCH, o] = min(max(stretch, 0.01), 100.0)
