@@ -7,18 +7,18 @@ use `abs(x) < math.inf`, as reordering can fold `math.isfinite` of a sum away.
 """
 
 import logging
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
-from numba import config, njit, typeof
+from numba import config, typeof
 from numba.core import event
 
 from motorium.core.fingerprint import fingerprint
+from motorium.core.linking import Kernel, Part
+from motorium.core.loops import Compiler, Function
 
-Function = TypeVar("Function", bound=Callable[..., Any])
-
-OPTIONS: dict[str, Any] = {
+_OPTIONS: dict[str, Any] = {
+    "nopython": True,
     "error_model": "numpy",
     "fastmath": {"reassoc", "contract", "nsz", "arcp"},
     "no_cfunc_wrapper": True,
@@ -26,29 +26,33 @@ OPTIONS: dict[str, Any] = {
 }
 
 
-def cached(function: Function, **options: Any) -> Function:
+def _cached(function: Function, **options: Any) -> Function:
     """Compile with further Numba options, keeping the result on disk until its sources change."""
-    compiled = njit(cache=True, **OPTIONS, **options)(function)
-    if not config.DISABLE_JIT:  # type: ignore[attr-defined]
-        source = Path(function.__code__.co_filename)
-        # Numba compares this before it unpickles an index, whose classes may no longer exist.
-        compiled._cache._cache_file._version += fingerprint(source)
+    if config.DISABLE_JIT:  # type: ignore[attr-defined]
+        return function
+    compiled: Any = Kernel(function, {}, _OPTIONS | options, Compiler)
+    compiled.enable_caching()
+    # Numba compares this before it unpickles an index, whose classes may no longer exist.
+    compiled._cache._cache_file._version += fingerprint(Path(function.__code__.co_filename))
     return compiled
 
 
 def kernel(function: Function) -> Function:
     """Compile a function on first use and keep it on disk. It holds the interpreter lock."""
-    return cached(function)
+    return _cached(function)
 
 
 def parallel_kernel(function: Function) -> Function:
     """Compile like `kernel`, but release the interpreter lock so that threads can share a batch."""
-    return cached(function, nogil=True)
+    return _cached(function, nogil=True)
 
 
 def inlined(function: Function) -> Function:
-    """Compile a small function into each kernel that calls it."""
-    return njit(forceinline=True, **OPTIONS)(function)
+    """Compile a small function into each kernel that calls it. Python runs it as it is."""
+    part = Part(function, _OPTIONS | {"forceinline": True})
+    function._numba_type_ = part._numba_type_  # type: ignore[attr-defined]
+    function._part = part  # type: ignore[attr-defined]  # the type holds it only weakly
+    return function
 
 
 def compile_for(function: Any, *arguments: object) -> None:

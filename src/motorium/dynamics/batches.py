@@ -6,6 +6,7 @@ import numpy as np
 
 from motorium.core.arrays import Array
 from motorium.core.jit import inlined, kernel
+from motorium.core.loops import long_loops
 from motorium.core.prediction import Prediction
 from motorium.dynamics import drives, noise
 from motorium.dynamics.equation import (
@@ -110,6 +111,7 @@ def _average_features(e: Equation, t: Terms, motion: Motion, out: Features) -> N
 
 
 @inlined
+@long_loops
 def _add(values: Array, share: float, total: Array) -> None:
     for k in range(len(values)):
         total[k] += share * values[k]

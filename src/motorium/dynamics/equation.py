@@ -14,6 +14,7 @@ import numpy as np
 
 from motorium.core.arrays import Array, Indices
 from motorium.core.jit import inlined, kernel
+from motorium.core.loops import long_loops
 from motorium.dynamics import drives, noise
 from motorium.dynamics.drives import N_FEATURES
 from motorium.dynamics.waves import add_wave_features
@@ -92,6 +93,7 @@ def evaluate(e: Equation, t: Terms, q: Array, dq: Array, ddq: Array, memory: Arr
 
 
 @inlined
+@long_loops
 def fill_body_features(e: Equation, t: Terms, q: Array, dq: Array, ddq: Array) -> None:
     """Do the first half of `evaluate`, which models that differ only in weights can share."""
     n, first_drive = t.body_features.shape
@@ -158,6 +160,7 @@ def assess(e: Equation, t: Terms) -> None:
 
 
 @inlined
+@long_loops
 def fill_row(e: Equation, t: Terms, joint: int) -> None:
     """After `evaluate`, write a joint's features to `t.row`, within its spans."""
     first_drive, spans = t.body_features.shape[1], e.spans[joint]

@@ -16,6 +16,7 @@ import numpy as np
 
 from motorium.core.arrays import Array, Mask
 from motorium.core.jit import inlined, kernel
+from motorium.core.loops import long_loops
 from motorium.dynamics import drives, noise
 from motorium.dynamics.drives import N_FEATURES
 from motorium.dynamics.equation import Equation, Terms, fill_row, new_terms
@@ -164,6 +165,7 @@ def study(e: Equation, s: Learning) -> None:
 
 
 @inlined
+@long_loops
 def _add(total: Array, kept: bool, share: float, values: Array, out: Array) -> None:
     for k in range(len(values)):
         out[k] = kept * total[k] + share * values[k]
@@ -232,6 +234,7 @@ def _learn_noise(e: Equation, s: Learning, kind: int, joint: int, t: Terms, tau:
 
 
 @inlined
+@long_loops
 def _forget(e: Equation, s: Learning) -> None:
     """Move the covariance a little towards the prior's, so that learning never comes to a stop."""
     clock, covariance = s.clock[0], e.belief.covariance

@@ -17,6 +17,7 @@ import numpy as np
 from motorium.core.arrays import Array, Indices, Mask, as_finite
 from motorium.core.errors import MotoriumError
 from motorium.core.jit import kernel
+from motorium.core.loops import long_loops
 
 POTENTIAL = -1
 MOST_WAVES = 120
@@ -101,6 +102,7 @@ def wave_features(waves: Indices, q: Array, dq: Array, ddq: Array) -> Array:
 
 
 @kernel
+@long_loops
 def add_wave_features(waves: Indices, q: Array, dq: Array, ddq: Array, out: Array) -> None:
     """Add to `out` (n, 2 n_waves) the torque of each wave's cosine and sine, by Lagrange's rule."""
     for index in range(len(waves)):

@@ -19,6 +19,7 @@ from numpy.typing import ArrayLike
 from motorium.core.arrays import Array, as_each, as_finite, as_rows
 from motorium.core.errors import MotoriumError
 from motorium.core.jit import inlined, kernel
+from motorium.core.loops import long_loops
 
 _HEADER = 4
 
@@ -111,6 +112,7 @@ def scratch_for(packed: Array) -> Array:
 
 
 @kernel
+@long_loops
 def accumulate(
     packed: Array, x: Array, factor: float, scratch: Array, gradient: Array, curvature: Array
 ) -> float:
@@ -152,6 +154,7 @@ def accumulate(
 
 
 @inlined
+@long_loops
 def _profile(packed: Array, n_knots: int, offset: float) -> tuple[float, float]:
     """Return one input's profile and its derivative."""
     at, knots, weights = offset * packed[0], packed[1:], packed[1 + n_knots :]

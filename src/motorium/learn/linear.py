@@ -11,6 +11,7 @@ from scipy.linalg import cho_factor, cho_solve
 
 from motorium.core.arrays import Array, Indices
 from motorium.core.jit import inlined, kernel
+from motorium.core.loops import long_loops
 
 
 class Gaussian(NamedTuple):
@@ -51,6 +52,7 @@ def _inverse(matrix: Array) -> Array:
 
 
 @inlined
+@long_loops
 def dot(a: Array, b: Array) -> float:
     """Return the inner product of two vectors."""
     total = 0.0
@@ -74,6 +76,7 @@ def spread(covariance: Array, row: Array, spans: Indices) -> float:
 
 
 @kernel
+@long_loops
 def condition(
     belief: Gaussian, row: Array, spans: Indices, error: float, noise: float, gain: Array
 ) -> None:

@@ -8,6 +8,7 @@ import math
 
 from motorium.core.arrays import Array
 from motorium.core.jit import kernel, parallel_kernel
+from motorium.core.loops import long_loops
 from motorium.robot import kinematics, rigid_body
 from motorium.robot.kinematics import frame_jacobian, frame_pose, locate, place
 from motorium.robot.packed import BASE_NQ, Bodies
@@ -18,6 +19,7 @@ QUATERNION_SLACK = 0.1
 
 
 @kernel
+@long_loops
 def _finite(rows: Array) -> bool:
     finite = True
     for k in range(rows.size):

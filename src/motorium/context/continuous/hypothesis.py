@@ -14,6 +14,7 @@ from motorium.context.continuous import carrier
 from motorium.context.continuous.carrier import Carrier, added_friction, quadratic
 from motorium.core.arrays import Array, Indices
 from motorium.core.jit import inlined, kernel
+from motorium.core.loops import long_loops
 from motorium.dynamics import noise
 from motorium.dynamics.equation import Equation
 from motorium.learn.linear import Gaussian, condition, dot, spread
@@ -134,6 +135,7 @@ def _steady(e: Equation, c: Carrier, w: Conditions, seen: Array, afresh: bool) -
 
 
 @kernel
+@long_loops
 def fade(w: Conditions, belief: Gaussian) -> None:
     """After `prepare`, carry the errors over to the new window."""
     keep = w.keep

@@ -16,6 +16,7 @@ from motorium.context.continuous.carrier import Carrier
 from motorium.context.continuous.hypothesis import N_ERRORS, Conditions
 from motorium.core.arrays import Array, Indices
 from motorium.core.jit import inlined, kernel
+from motorium.core.loops import long_loops
 from motorium.dynamics.equation import Equation
 from motorium.learn.linear import Gaussian, dot
 from motorium.robot.inertia import N_PARAMETERS
@@ -145,6 +146,7 @@ def walk(e: Equation, c: Carrier, s: Tracker, seen: Array, variance: float) -> N
 
 
 @kernel
+@long_loops
 def _bear(s: Tracker, now: int) -> None:
     """Replace one rival, each half as often as the one before it, by a newborn."""
     h, turn = 1, now // 2
@@ -186,6 +188,7 @@ def _clone(s: Tracker, source: int, target: int) -> None:
 
 
 @kernel
+@long_loops
 def _copy(source: Array, target: Array) -> None:
     """Copy the rows of `source` to the first of `target`, as far as both are wide."""
     for i in range(len(source)):

@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 from motorium.core.arrays import Array, Indices, as_floats
 from motorium.core.errors import MotoriumError, unknown_name
 from motorium.core.jit import inlined, kernel
+from motorium.core.loops import long_loops
 
 METHODS = ("filter", "smooth", "viterbi")
 USUAL_RATE = 0.1  # switches per second, before any have been seen
@@ -168,6 +169,7 @@ def _differs(dt: float, held: float) -> bool:
 
 
 @inlined
+@long_loops
 def _fill_gaps(scores: Array, out: Array) -> bool:
     """Write how far each state's score is below the best, and return whether all are usable."""
     best, usable = -math.inf, True

@@ -31,6 +31,7 @@ from motorium.context.discrete.likelihood import (
 )
 from motorium.core.arrays import Array
 from motorium.core.jit import inlined, kernel
+from motorium.core.loops import long_loops
 from motorium.dynamics import noise
 from motorium.dynamics.equation import Equation, Terms, fill_row
 from motorium.dynamics.learning import Learning, gather
@@ -187,6 +188,7 @@ def consider(r: Recognition, evidence: Array) -> None:
 
 
 @kernel
+@long_loops
 def blend(r: Recognition, dt: float, context: int) -> None:
     """Move the blended weights for `dt` seconds towards a known context, or their `MIXTURE`.
 

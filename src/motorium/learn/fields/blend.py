@@ -3,7 +3,7 @@
 import math
 
 from motorium.core.arrays import Array
-from motorium.learn.fields.compact import inlined
+from motorium.core.jit import inlined
 from motorium.learn.fields.lanes import (
     LANES,
     any_below,

@@ -8,8 +8,8 @@ learner must not overlap; a caller that holds the interpreter lock ensures that.
 import math
 
 from motorium.core.arrays import Array
+from motorium.core.jit import inlined, kernel
 from motorium.learn.fields.blend import blend, differentiate, evaluate
-from motorium.learn.fields.compact import inlined, kernel
 from motorium.learn.fields.layout import Column, Fields, Head, Slot, Tally, unpack
 from motorium.learn.fields.local import MATURE, USED_SLACK, learn, restrain_slopes
 from motorium.learn.fields.population import make_room, place, prune, tend

@@ -12,7 +12,7 @@ from numba.core.cgutils import unpack_tuple
 from numba.extending import models, overload, register_model
 
 from motorium.core.arrays import Array
-from motorium.learn.fields.compact import inlined
+from motorium.core.jit import inlined
 
 LANES = 8
 

@@ -12,7 +12,7 @@ from enum import IntEnum
 from typing import Any, NamedTuple
 
 from motorium.core.arrays import Array
-from motorium.learn.fields.compact import inlined
+from motorium.core.jit import inlined
 from motorium.learn.fields.lanes import LANES, cut, padded
 
 

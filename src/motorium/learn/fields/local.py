@@ -3,7 +3,7 @@
 import math
 
 from motorium.core.arrays import Array
-from motorium.learn.fields.compact import inlined
+from motorium.core.jit import inlined
 from motorium.learn.fields.lanes import LANES, add_outer, load, multiply_add, store
 from motorium.learn.fields.layout import Column, Fields, Head, Slot, Tally
 from motorium.learn.fields.pls import project

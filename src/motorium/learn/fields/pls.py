@@ -16,7 +16,7 @@ where x and e are what earlier projections leave of input and residual, and s = 
 import math
 
 from motorium.core.arrays import Array
-from motorium.learn.fields.compact import inlined
+from motorium.core.jit import inlined
 from motorium.learn.fields.lanes import clear
 from motorium.learn.fields.layout import Column, Fields, Head
 

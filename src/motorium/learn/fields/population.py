@@ -3,8 +3,8 @@
 import math
 
 from motorium.core.arrays import Array
+from motorium.core.jit import inlined
 from motorium.learn.fields.blend import LEAST_CUTOFF
-from motorium.learn.fields.compact import inlined
 from motorium.learn.fields.lanes import LANES, clear, copy
 from motorium.learn.fields.layout import Column, Fields, Head, Slot, Tally
 from motorium.learn.fields.local import USED_SLACK, restrain_slopes

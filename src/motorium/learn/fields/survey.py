@@ -8,7 +8,7 @@ random samples, the landmarks, lie. Each sample does a small, fixed part of the 
 import math
 
 from motorium.core.arrays import Array
-from motorium.learn.fields.compact import inlined
+from motorium.core.jit import inlined
 from motorium.learn.fields.lanes import (
     LANES,
     add_outer,

@@ -3,8 +3,8 @@
 import math
 
 from motorium.core.arrays import Array
+from motorium.core.jit import inlined
 from motorium.core.prediction import BAND_SDS
-from motorium.learn.fields.compact import inlined
 from motorium.learn.fields.lanes import clear, copy
 from motorium.learn.fields.layout import Column, Fields, Head
 from motorium.learn.fields.survey import restart_survey, varies

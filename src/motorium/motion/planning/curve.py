@@ -13,7 +13,7 @@ from typing import Any, Self
 import numpy as np
 
 from motorium.core.arrays import Array
-from motorium.learn.fields.compact import inlined, kernel
+from motorium.core.jit import inlined, kernel
 from motorium.learn.fields.lanes import LANES, load, multiply_add, store
 
 POSITION, VELOCITY, MEAN, RISE = range(4)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from motorium.core.arrays import Array, Indices
-from motorium.learn.fields.compact import inlined, kernel
+from motorium.core.jit import inlined, kernel
 from motorium.learn.fields.lanes import LANES, cut, load, multiply_add, store
 from motorium.motion.planning.curve import MEAN, RISE, VELOCITY, Curve, Mix, mix, scaled, zero
 from motorium.motion.tasks.layout import Records

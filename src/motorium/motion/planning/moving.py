@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from motorium.core.arrays import Array
-from motorium.learn.fields.compact import kernel
+from motorium.core.jit import kernel
 from motorium.learn.fields.lanes import LANES, load, multiply_add, store
 from motorium.motion.planning.curve import VELOCITY, join, locate_share, mix, mixed, scaled
 from motorium.motion.planning.messages import Chain

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from motorium.core.arrays import Array
-from motorium.learn.fields.compact import inlined, kernel
+from motorium.core.jit import inlined, kernel
 from motorium.motion.planning.curve import MEAN, RISE, VELOCITY, Curve, evaluate_at
 from motorium.motion.planning.problem import Problem
 from motorium.motion.planning.torque import ends_of_steps

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from motorium.core.arrays import Array, Mask
-from motorium.learn.fields.compact import inlined, kernel
+from motorium.core.jit import inlined, kernel
 from motorium.learn.fields.lanes import LANES, load, minimum, multiply_add, store
 from motorium.motion.planning.curve import MEAN, VELOCITY, Mix, mixed, scaled, zero
 from motorium.motion.planning.messages import (

@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 from motorium.core.arrays import Array, Mask
-from motorium.learn.fields.compact import inlined, kernel
+from motorium.core.jit import inlined, kernel
 from motorium.motion.collision.packed import Scratch, World
 from motorium.motion.collision.pairs import add_gradient, clearance, near_pairs
 from motorium.motion.collision.segments import stand

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from motorium.core.arrays import Array
-from motorium.learn.fields.compact import kernel
+from motorium.core.jit import kernel
 from motorium.motion.planning.curve import ACCELERATION, HIGHEST, LOWEST, SPEED, VELOCITY, Curve
 from motorium.motion.planning.problem import Problem
 from motorium.motion.planning.proof import unproved
