@@ -1,12 +1,18 @@
-"""The manual's code and the examples run, and its links lead somewhere."""
+"""The manual's code and the examples run, and its links and names lead somewhere."""
 
+import pkgutil
 import re
 import runpy
+from collections import Counter
+from itertools import pairwise
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
+from markdown_it import MarkdownIt
 
 import motorium as mt
+from docs import api
 
 ROOT = Path(__file__).parents[1]
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
@@ -36,11 +42,58 @@ def test_an_example_runs(script, capsys):
     assert capsys.readouterr().out
 
 
+def parsed(page):
+    return MarkdownIt("commonmark").enable("table").parse(text(page))
+
+
+def anchors(page):
+    """Yield the anchor that GitHub gives each heading."""
+    seen = Counter()
+    for opening, title in pairwise(parsed(page)):
+        if opening.type == "heading_open":
+            words = "".join(part.content for part in title.children)
+            slug = re.sub(r"[^\w -]", "", words.lower()).replace(" ", "-")
+            yield f"{slug}-{seen[slug]}" if seen[slug] else slug
+            seen[slug] += 1
+
+
+def broken_links(page):
+    parts = [part for block in parsed(page) for part in block.children or []]
+    targets = {part.attrs.get("href") or part.attrs.get("src") for part in parts} - {None}
+    for url in map(urlsplit, sorted(targets)):
+        file = page.parent / url.path if url.path else page
+        if url.scheme:
+            continue
+        if not file.exists() or (url.fragment and url.fragment not in anchors(file)):
+            yield url.geturl()
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda x: x.name)
 def test_links_and_names_exist(page):
-    for target in re.findall(r"\]\((?!https?:)([^)#]+)", text(page)):
-        assert (page.parent / target).exists(), target
+    assert list(broken_links(page)) == []
     assert set(re.findall(r"\bmt\.(\w+)", text(page))) <= set(mt.__all__)
+
+
+def test_broken_links_are_found(tmp_path):
+    page = tmp_path / "page.md"
+    good = "[a](#the-fit-command) [b](page.md#the-fit-command-1) [c](https://example.org)"
+    bad = "| [d](#code) | ![e](gone.png) |\n|---|---|"
+    page.write_text(f"# The `fit` command\n# The fit command!\n```\n# code\n```\n{good}\n\n{bad}")
+    assert list(broken_links(page)) == ["#code", "gone.png"]
+
+
+def test_the_methods_name_code_that_exists():
+    names = re.findall(r"(?<!\$)`(\w+(?:\.\w+)+)`", text(ROOT / "docs" / "methods.md"))
+    assert names
+    for name in names:
+        outside = name.startswith("experiments.")
+        pkgutil.resolve_name(name if outside else f"motorium.{name.removeprefix('mt.')}")
+
+
+def test_the_api_reference_is_current():
+    assert text(api.PAGE) == api.render(), "docs/api.md is stale: run python docs/api.py"
+    titles = {anchor.removeprefix("class-") for anchor in anchors(api.PAGE)}
+    assert {name.lower() for name in mt.__all__} <= titles
 
 
 def test_every_public_name_imports():

@@ -45,18 +45,18 @@ def align(samples: Samples, width: str, seed: int = 0) -> Alignment:
             "the direct method has no such limit"
         )
     demos = samples.by_demo()
-    integrals = [_integrate(demo) for demo in demos]
-    squares, values = _nearest(samples.q, demos, integrals)
-    weights = np.exp(-0.5 * squares / _kernel_variance(squares, samples, width))  # eq 51
+    integrals = [integrate(demo) for demo in demos]
+    squares, values = nearest(samples.q, demos, integrals)
+    weights = np.exp(-0.5 * squares / kernel_variance(squares, samples, width))  # eq 51
     kept = _largest_group(weights / weights.sum(axis=1, keepdims=True))
-    rows, offsets = kept[samples.demo], np.zeros(len(demos))
-    offsets[kept] = _offsets(weights[np.ix_(rows, kept)], values[np.ix_(rows, kept)])
+    rows, shifts = kept[samples.demo], np.zeros(len(demos))
+    shifts[kept] = offsets(weights[np.ix_(rows, kept)], values[np.ix_(rows, kept)])
     local = np.concatenate(integrals)
-    aligned = local + offsets[samples.demo]
-    return Alignment(local, aligned, kept, _global_model(samples.q[rows], aligned[rows], seed))
+    aligned = local + shifts[samples.demo]
+    return Alignment(local, aligned, kept, global_model(samples.q[rows], aligned[rows], seed))
 
 
-def _global_model(q: Array, values: Array, seed: int) -> LWPR:
+def global_model(q: Array, values: Array, seed: int) -> LWPR:
     """Return LWPR fitted to evenly spread samples, each shown several times with some noise.
 
     Given every exact value, it would shrink its fields onto single paths, and learn no slope
@@ -67,25 +67,25 @@ def _global_model(q: Array, values: Array, seed: int) -> LWPR:
     return LWPR(seed=seed).fit(q[rows], values[rows] + noise)
 
 
-def _integrate(demo: Samples) -> Array:
+def integrate(demo: Samples) -> Array:
     """Return eq 49, for steps of any duration."""
     return np.r_[0.0, np.cumsum(demo.slope * demo.duration)[:-1]]
 
 
-def _nearest(q: Array, demos: list[Samples], integrals: list[Array]) -> tuple[Array, Array]:
+def nearest(q: Array, demos: list[Samples], integrals: list[Array]) -> tuple[Array, Array]:
     """Return the squared distance (n_rows, n_demos) to each demonstration, and eq 50's value."""
     squares, values = np.empty((2, len(demos), len(q)))
     middle = q.mean(axis=0)
     for k, (demo, integral) in enumerate(zip(demos, integrals, strict=True)):
         for rows in blocks(len(q), 512):
             to_each = squared_distances(q[rows] - middle, demo.q - middle)
-            nearest = to_each.argmin(axis=1)
-            squares[k, rows] = to_each[np.arange(len(nearest)), nearest]
-            values[k, rows] = integral[nearest]
+            closest = to_each.argmin(axis=1)
+            squares[k, rows] = to_each[np.arange(len(closest)), closest]
+            values[k, rows] = integral[closest]
     return (squares - squares.min(axis=0)).T, values.T  # the least is rounding: its own path
 
 
-def _kernel_variance(squares: Array, samples: Samples, width: str) -> float:
+def kernel_variance(squares: Array, samples: Samples, width: str) -> float:
     """Return eq 58, 59 or 60."""
     starts = np.searchsorted(samples.demo, np.arange(samples.n_demos))
     between = np.minimum.reduceat(squares, starts)
@@ -102,7 +102,7 @@ def _largest_group(responsibilities: Array) -> Mask:
     return groups == np.bincount(groups).argmax()
 
 
-def _offsets(weights: Array, values: Array) -> Array:
+def offsets(weights: Array, values: Array) -> Array:
     """Return the shifts that minimise eq 54."""
     shares = weights / weights.sum(axis=1, keepdims=True)  # eq 52
     disagreement = shares * (values - np.sum(shares * values, axis=1, keepdims=True))
