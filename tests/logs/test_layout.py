@@ -96,7 +96,7 @@ def test_ways_of_typing_a_layout_agree(tmp_path):
         ({"columns": {"q": "1-3", "tau": "7-8"}}, "tau has 2 columns, but q has 3"),
         ({"columns": {"q": "1-3", "tau": "3-5"}}, "column 3 .*twice"),
         ({"ignore": ["knee"]}, "no logged joint 'knee'"),
-        ("missing.toml", "cannot read the layout"),
+        ("missing.toml", "cannot read missing.toml"),
     ],
 )
 def test_mistakes_are_named(tmp_path, layout, message):

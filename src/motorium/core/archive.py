@@ -6,21 +6,23 @@ The header holds the tree, with each array replaced by the name of its entry. No
 
 import json
 import zipfile
-import zlib
+from functools import cache
 from typing import Any
 
 import numpy as np
 
 from motorium.core.errors import MotoriumError
-from motorium.core.files import PathLike, atomic_write
+from motorium.core.files import PathLike, atomic_write, cause_of
 
 State = dict[str, Any]
 
 FORMAT_VERSION = 1
 MAX_UNPACKED_BYTES = 2 * 1024**3
+MAX_HEADER_BYTES = 128 * 1024**2  # room for the text of the largest robot file
 
 _HEADER = "motorium"
 _ARRAY = "$array"
+_ENTRY_BYTES = 256  # for the type and shape that precede an array
 
 
 def write_archive(path: PathLike, kind: str, state: State) -> None:
@@ -37,6 +39,9 @@ def write_archive(path: PathLike, kind: str, state: State) -> None:
     header = {"version": FORMAT_VERSION, "kind": kind, "state": state}
     text = json.dumps(header, default=set_aside)
     arrays[_HEADER] = np.frombuffer(text.encode(), dtype=np.uint8)
+    # Better to hear of it now than when the file will not open.
+    sizes = {name: array.nbytes + _ENTRY_BYTES for name, array in arrays.items()}
+    _require_room(path, sum(sizes.values()), sizes[_HEADER])
     with atomic_write(path) as file:
         np.savez(file, allow_pickle=False, **arrays)
 
@@ -45,24 +50,17 @@ def read_archive(path: PathLike) -> tuple[str, State]:
     """Return the kind and the state of the object saved at `path`."""
     try:
         with zipfile.ZipFile(path) as archive:
-            if sum(entry.file_size for entry in archive.infolist()) > MAX_UNPACKED_BYTES:
-                raise MotoriumError(f"{path} unpacks to over 2 GiB, the limit for a saved file")
+            whole = sum(entry.file_size for entry in archive.infolist())
+            _require_room(path, whole, archive.getinfo(f"{_HEADER}.npy").file_size)
             return _unpack(archive, path)
     except MotoriumError:
         raise
     except OSError as error:
-        raise MotoriumError(f"cannot read {path}: {error.strerror or error}") from None
-    except (
-        zipfile.BadZipFile,
-        zlib.error,
-        EOFError,
-        LookupError,
-        MemoryError,
-        RuntimeError,
-        TypeError,
-        ValueError,
-    ):
-        raise damaged(path) from None
+        raise MotoriumError(f"cannot read {path}: {cause_of(error)}") from None
+    except MemoryError:
+        raise MotoriumError(f"there is too little memory to open {path}") from None
+    except Exception as error:  # Each way of packing and parsing fails in a way of its own.
+        raise damaged(path) from error
 
 
 def damaged(path: PathLike) -> MotoriumError:
@@ -72,7 +70,16 @@ def damaged(path: PathLike) -> MotoriumError:
     )
 
 
+def _require_room(path: PathLike, whole_bytes: int, header_bytes: int) -> None:
+    if whole_bytes > MAX_UNPACKED_BYTES or header_bytes > MAX_HEADER_BYTES:
+        raise MotoriumError(
+            f"{path} is past the limit for a saved file: {MAX_UNPACKED_BYTES >> 30} GiB unpacked, "
+            f"of which {MAX_HEADER_BYTES >> 20} MiB may be text"
+        )
+
+
 def _unpack(archive: zipfile.ZipFile, path: PathLike) -> tuple[str, State]:
+    @cache  # so that naming an entry many times takes no more memory
     def entry(name: str) -> np.ndarray:
         with archive.open(f"{name}.npy") as file:
             return np.lib.format.read_array(file, allow_pickle=False)

@@ -1,13 +1,41 @@
 """Keeping linear algebra on one thread."""
 
 import functools
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from typing import ParamSpec, TypeVar
 
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
+
+
+class _SharedLimit:
+    """The limit is the whole process's, so it is lifted only when the last caller has left."""
+
+    def __init__(self) -> None:
+        self._lock, self._limits, self._callers = threading.Lock(), ExitStack(), 0
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        with self._lock:
+            # Each caller looks again, as a library may have been loaded since the first came.
+            libraries = ThreadpoolController().select(user_api="blas")
+            if any(library["num_threads"] != 1 for library in libraries.info()):
+                self._limits.enter_context(libraries.limit(limits=1))
+            self._callers += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._callers -= 1
+                if not self._callers:
+                    self._limits.close()
+
+
+_LIMIT = _SharedLimit()
 
 
 def single_threaded(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
@@ -19,7 +47,7 @@ def single_threaded(function: Callable[Arguments, Result]) -> Callable[Arguments
 
     @functools.wraps(function)
     def limited(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
-        with threadpool_limits(1, "blas"):
+        with _LIMIT.held():
             return function(*args, **kwargs)
 
     return limited

@@ -2,18 +2,16 @@
 
 import json
 import re
-import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from functools import cache
-from pathlib import Path
 from typing import Any, ClassVar, Literal
 
 import numpy as np
 
 from motorium.core.arrays import Array
 from motorium.core.errors import MotoriumError, listing, unknown_name
-from motorium.core.files import PathLike
+from motorium.core.files import PathLike, read_toml
 from motorium.logs.log import Log
 
 Signal = Literal["time", "q", "dq", "ddq", "tau", "approach"]
@@ -102,12 +100,7 @@ def load_layout(source: LayoutLike) -> Layout:
         return source or Layout()
     if isinstance(source, Mapping):
         return _validate(source, "layout")
-    try:
-        return _validate(tomllib.loads(Path(source).read_text("utf-8-sig")), str(source))
-    except OSError as error:
-        raise MotoriumError(f"cannot read the layout {source}: {error.strerror}") from None
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-        raise MotoriumError(f"the layout {source} is not TOML in UTF-8: {error}") from None
+    return _validate(read_toml(source), str(source))
 
 
 def per_joint(key: str, value: PerJoint, names: Sequence[str], default: float) -> Array:

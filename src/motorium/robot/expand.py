@@ -9,8 +9,8 @@ from types import CodeType
 from typing import Any
 
 from motorium.core.errors import MotoriumError
+from motorium.core.files import read_text
 from motorium.robot.packages import find_package
-from motorium.robot.source import read_text
 from motorium.robot.urdf import parse_xml
 
 MAX_INCLUDES = 500

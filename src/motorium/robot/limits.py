@@ -2,7 +2,6 @@
 
 import math
 import os
-import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -12,9 +11,8 @@ import numpy as np
 
 from motorium.core.arrays import Array, as_floats
 from motorium.core.errors import MotoriumError, unknown_name
-from motorium.core.files import PathLike
+from motorium.core.files import MAX_SETTINGS_BYTES, PathLike, read_text, read_toml
 from motorium.robot.links import Links, joints_of
-from motorium.robot.source import read_text
 
 
 class Limits(NamedTuple):
@@ -87,14 +85,9 @@ def _by_joint(what: str, values: Any, joint_names: Sequence[str]) -> dict[str, f
 
 
 def _read(path: Path) -> Mapping[str, Any]:
-    text = read_text(path)
     if path.suffix.lower() in (".yaml", ".yml"):
-        return _read_moveit(text, path)
-    try:
-        limits = tomllib.loads(text)
-    except tomllib.TOMLDecodeError as error:
-        raise MotoriumError(f"{path} is not valid TOML: {error}") from None
-    if not limits:
+        return _read_moveit(read_text(path, MAX_SETTINGS_BYTES), path)
+    if not (limits := read_toml(path)):
         raise MotoriumError(f"{path} gives no limits; write a line such as velocity = 1.0")
     return limits
 

@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from motorium.core.errors import MotoriumError, listing
+from motorium.core.files import read_text
 from motorium.robot.expand import expand_includes, expand_xacro
 from motorium.robot.links import Joint, Links, floating_link, in_tree_order, joints_of
 from motorium.robot.packages import resolve
-from motorium.robot.source import Description, Obstacle, Source, read_text
+from motorium.robot.source import Description, Obstacle, Source
 from motorium.robot.urdf import parse_xml, read_urdf
 
 

@@ -11,12 +11,13 @@ import numpy as np
 
 from motorium.core.arrays import Array
 from motorium.core.errors import MotoriumError
+from motorium.core.files import read_text
 from motorium.robot import inertia
 from motorium.robot.expand import expand_includes
 from motorium.robot.links import MAX_LINKS, Joint, Link, in_tree_order
 from motorium.robot.mjcf_couplings import couplings, label, obstacles
 from motorium.robot.poses import pose_from_quaternion
-from motorium.robot.source import Description, Source, read_text
+from motorium.robot.source import Description, Source
 
 _KINDS = {
     int(mujoco.mjtJoint.mjJNT_FREE): "floating",

@@ -1,13 +1,9 @@
 """The description that a robot was loaded from, kept so that it can be rewritten."""
 
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any, NamedTuple
 
-from motorium.core.errors import MotoriumError
 from motorium.robot.links import Links
-
-MAX_FILE_BYTES = 64 * 1024**2
 
 LinkPairs = tuple[tuple[str, str], ...]
 
@@ -55,17 +51,3 @@ class Description(NamedTuple):
     source: Source
     gravity: tuple[float, ...] = (0.0, 0.0, -9.81)
     obstacles: tuple[Obstacle, ...] = ()
-
-
-def read_text(path: Path) -> str:
-    """Return the text of a UTF-8 file."""
-    try:
-        with path.open("rb") as file:
-            content = file.read(MAX_FILE_BYTES + 1)
-        if len(content) > MAX_FILE_BYTES:
-            raise MotoriumError(f"{path} is over 64 MiB, the limit for a robot's files")
-        return content.decode("utf-8-sig")
-    except OSError as error:
-        raise MotoriumError(f"cannot read {path}: {error.strerror or error}") from None
-    except UnicodeDecodeError:
-        raise MotoriumError(f"{path} is not UTF-8 text; save it as UTF-8") from None

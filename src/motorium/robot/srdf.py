@@ -5,9 +5,9 @@ from collections.abc import Collection
 from pathlib import Path
 
 from motorium.core.errors import MotoriumError
-from motorium.core.files import PathLike
+from motorium.core.files import PathLike, read_text
 from motorium.robot.packages import resolve
-from motorium.robot.source import LinkPairs, read_text
+from motorium.robot.source import LinkPairs
 from motorium.robot.urdf import parse_xml
 
 

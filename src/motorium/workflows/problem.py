@@ -1,6 +1,6 @@
 """The TOML file that `ik`, `plan` and `excite` read. docs/problems.md lists its keys."""
 
-import tomllib
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -10,14 +10,13 @@ from pydantic import Field, ValidationError, model_validator
 
 from motorium.core.arrays import Array, as_finite
 from motorium.core.errors import MotoriumError
-from motorium.core.files import PathLike
+from motorium.core.files import PathLike, read_toml
 from motorium.motion.collision.scene import Scene
 from motorium.motion.excitation.walls import add_walls
 from motorium.motion.tasks.joints import Posture
 from motorium.motion.tasks.timed import Timed
 from motorium.robot.inertia import RigidBody
 from motorium.robot.robot import Robot
-from motorium.robot.source import read_text
 from motorium.workflows.loading import load, load_dynamics
 from motorium.workflows.problem_parts import (
     GOAL_SIGMA,
@@ -60,7 +59,8 @@ class RobotTable(Table):
             if isinstance(options.get(key), str):
                 options[key] = folder / options[key]
         if self.file is not None and self.bundled is None:
-            return Robot.load(folder / Path(self.file).expanduser(), **options)
+            name = os.path.expanduser(self.file)  # noqa: PTH111 (Path raises for an unknown user)
+            return Robot.load(folder / name, **options)
         if self.bundled is not None and self.file is None:
             return Robot.bundled(self.bundled, **options)
         raise MotoriumError("give either file or bundled")
@@ -129,9 +129,9 @@ class Setting:
 
 def read_problem(path: PathLike) -> Setting:
     """Return the problem in a TOML file. Paths in it start from the file's folder."""
-    text, folder = read_text(Path(path)), Path(path).parent
+    table, folder = read_toml(path), Path(path).parent
     with naming(str(path)):
-        keys = _validate(text)
+        keys = _validate(table)
         with naming("robot"):
             robot = keys.robot.build(folder)
         with naming("start"):
@@ -176,11 +176,9 @@ def _scene(keys: Problem, folder: Path) -> Scene | None:
     return scene
 
 
-def _validate(text: str) -> Problem:
+def _validate(table: dict[str, Any]) -> Problem:
     try:
-        return Problem.model_validate(tomllib.loads(text))
-    except tomllib.TOMLDecodeError as error:
-        raise MotoriumError(f"it is not valid TOML: {error}") from None
+        return Problem.model_validate(table)
     except ValidationError as error:
         flaw = min(error.errors(), key=lambda x: x["type"] != "extra_forbidden")
         words = [str(x + 1) if isinstance(x, int) else x for x in flaw["loc"]]
