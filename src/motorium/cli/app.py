@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from motorium.cli import contexts, dynamics, imitation, motion
+from motorium.cli import contexts, dynamics, imitation, motion, stopping
 from motorium.core.errors import MotoriumError
 
 BAD_INPUT = 2
@@ -46,6 +46,8 @@ def launch() -> None:
     """Run the command line in a process of its own, set up to start and end quickly."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # see `core.threads`
     gc.set_threshold(1_000_000)  # imports make many objects and little garbage
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    stopping.listen()
     try:
         main()
     finally:
@@ -55,7 +57,8 @@ def launch() -> None:
 def main(arguments: list[str] | None = None) -> None:
     """Run the command line. Bad input ends in one message and the status 2."""
     try:
-        app(arguments, prog_name="motorium")
+        with stopping.quiet_if_stopped():
+            app(arguments, prog_name="motorium")
     except (MotoriumError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(BAD_INPUT)

@@ -3,6 +3,8 @@
 import json
 import logging
 import math
+import os
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,6 +18,7 @@ from rich.text import Text
 
 from motorium.core import progress
 from motorium.core.errors import MotoriumError
+from motorium.core.files import cause_of
 from motorium.report.document import Table
 from motorium.workflows.outcome import Outcome
 
@@ -32,26 +35,34 @@ def run(
         if report:
             progress.report_step("Writing the report")
             outcome.write_report(report)
-    if as_json:
-        facts = outcome.facts | ({"report": str(report)} if report else {})
-        print(json.dumps(_plain(facts), indent=2))
-    else:
-        _print([*outcome.summary, *([f"The report is in {report}."] if report else [])])
+    with _printing():
+        if as_json:
+            facts = outcome.facts | ({"report": str(report)} if report else {})
+            print(json.dumps(_plain(facts), indent=2), flush=True)
+        else:
+            _print([*outcome.summary, *([f"The report is in {report}."] if report else [])])
     if not outcome.succeeded:
         raise typer.Exit(2)
 
 
 def _check_outputs(reads: list[Path], writes: list[Path]) -> None:
     """Refuse before any work a file that could not be written, or that would be lost."""
-    for k, path in enumerate(writes):
-        if not path.resolve().parent.is_dir():
+    taken = {_identity(path): path for path in reads}
+    for path in writes:
+        if not Path(os.path.realpath(path)).parent.is_dir():
             raise MotoriumError(f"cannot write {path}: there is no folder {path.parent}")
         if path.is_dir():
             raise MotoriumError(f"cannot write {path}: it is a folder; name a file")
-        for other in (*reads, *writes[:k]):
-            both_exist = path.exists() and other.exists()
-            if path.samefile(other) if both_exist else path.resolve() == other.resolve():
-                raise MotoriumError(f"writing {path} would replace {other}; choose another name")
+        if other := taken.get(_identity(path)):
+            raise MotoriumError(f"writing {path} would replace {other}; choose another name")
+        taken[_identity(path)] = path
+
+
+def _identity(path: Path) -> object:
+    """Return what two names of one file have in common."""
+    if path.exists() and (status := path.stat()).st_ino:  # some file systems number no files
+        return status.st_dev, status.st_ino
+    return os.path.realpath(path)
 
 
 class _Messages(logging.Handler):
@@ -82,6 +93,20 @@ def _showing_progress() -> Iterator[None]:
     finally:
         logger.removeHandler(messages)
         logger.setLevel(level)
+
+
+@contextmanager
+def _printing() -> Iterator[None]:
+    """Say so if standard output takes no more, unless its reader has simply had enough."""
+    try:
+        yield
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or exit would try again
+        if isinstance(error, BrokenPipeError):
+            raise typer.Exit(1) from None
+        raise MotoriumError(
+            f"cannot write to standard output: {cause_of(error)}; send it elsewhere"
+        ) from None
 
 
 def _print(parts: Sequence[str | Table]) -> None:

@@ -1,10 +1,16 @@
 """Spreading a job's items over the cores of this machine, or over a Dask cluster."""
 
+import gc
 import logging
+import os
+import signal
+import threading
+import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +24,7 @@ from motorium.logs.read import read_log
 from motorium.robot.robot import Robot
 
 _CONNECT_SECONDS = 10
+_WATCH_SECONDS = 0.2  # between a worker's looks at whether its parent still lives
 _AHEAD = 2  # items in flight for each worker's thread; it bounds the memory that results take
 
 
@@ -69,8 +76,12 @@ def _processes(jobs: int) -> Iterator[Any]:
     from joblib import cpu_count
     from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
 
-    pool = ProcessPoolExecutor(min(jobs, cpu_count()))
+    count = min(jobs, cpu_count())
+    share = {"POLARS_MAX_THREADS": str(cpu_count() // count), "OPENBLAS_NUM_THREADS": "1"}
+    pool = ProcessPoolExecutor(count, initializer=_start_worker, initargs=(os.getpid(),), env=share)
     try:
+        with _deaf_to_ctrl_c():
+            pool.submit(int)  # starts the workers, while this process goes on preparing
         yield pool
     except BrokenProcessPool:
         raise MotoriumError(
@@ -78,6 +89,32 @@ def _processes(jobs: int) -> Iterator[Any]:
         ) from None
     finally:
         pool.shutdown(kill_workers=True)
+
+
+@contextmanager
+def _deaf_to_ctrl_c() -> Iterator[None]:
+    """Keep Ctrl-C from the processes started here, as their parent ends them. It only waits."""
+    if not hasattr(signal, "pthread_sigmask"):  # Windows
+        yield
+        return
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
+def _start_worker(parent: int) -> None:
+    def end_with_parent() -> None:
+        while os.getppid() == parent:
+            time.sleep(_WATCH_SECONDS)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    if os.name == "posix":  # elsewhere an orphan keeps its parent's number
+        threading.Thread(target=end_with_parent, daemon=True).start()
+    import_module("motorium.logs.formats.tables")
+    gc.freeze()  # imports make many objects and little garbage
 
 
 @contextmanager
