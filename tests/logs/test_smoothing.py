@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from motorium import Log, MotoriumError
 from motorium.logs.grid import stretches, usual_step
-from motorium.logs.smoothing import choose_cutoff, differentiate, low_pass
+from motorium.logs.smoothing import choose_cutoff, differentiate
 
 
 def wave(time, hertz=(0.3, 0.7)):
@@ -33,7 +33,7 @@ def test_recovers_derivatives_from_noisy_uneven_samples(rng, rate, with_velocity
 def test_gain_is_that_of_a_butterworth_filter_run_both_ways(hertz):
     time = np.arange(0, 20, 0.002)
     signal = wave(time, [hertz])[0]
-    smooth = low_pass(Log.from_arrays(time=time, q=0 * signal), signal, cutoff=5.0)
+    smooth = differentiate(Log.from_arrays(time=time, q=0 * signal, dq=signal), cutoff=5.0).dq
     gain = 1 / (1 + (hertz / 5) ** 6)
     assert_allclose(smooth[2000:-2000], gain * signal[2000:-2000], atol=0.08)
 

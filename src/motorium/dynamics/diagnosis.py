@@ -9,7 +9,6 @@ from motorium.dynamics.evidence import joint_rows
 from motorium.dynamics.fit import Fit
 from motorium.dynamics.model import Dynamics
 from motorium.dynamics.windows import N_FOLDS
-from motorium.robot.robot import Robot
 
 _WORKSPACE_STATES = 100
 
@@ -21,8 +20,7 @@ def usual_predictions(fit: Fit) -> tuple[Array, Array]:
     inertia, and viscous and Coulomb friction. Each window is predicted without its own fold.
     """
     equation, sample, n = fit.model.equation, fit.sample, fit.model.n_joints
-    features = batches.average_features(equation, sample.motion)
-    n_body_weights = features.bodies.shape[2]
+    n_body_weights = fit.features.bodies.shape[2]
     # At static poses only the memory shows the direction in which friction acts.
     coulomb = drives.STEPS if sample.dq.any() else drives.MEMORIES
     usual = np.isin(
@@ -31,7 +29,7 @@ def usual_predictions(fit: Fit) -> tuple[Array, Array]:
     used = np.r_[np.ones(n_body_weights, dtype=bool), np.tile(usual, n)]
     rows, nominal = np.zeros((n, len(sample), used.sum())), np.empty(sample.tau.shape)
     for joint in range(n):
-        columns, block = joint_rows(equation, features, joint)
+        columns, block = joint_rows(equation, fit.features, joint)
         rows[joint][:, np.cumsum(used)[columns[used[columns]]] - 1] = block[:, used[columns]]
         nominal[:, joint] = block @ fit.prior.mean[columns]
     folds = [sample.fold == fold for fold in range(N_FOLDS)]
@@ -52,8 +50,7 @@ def usual_predictions(fit: Fit) -> tuple[Array, Array]:
 
 def friction_seen(fit: Fit) -> Array:
     """Return what is left of each window's torque (n_windows, n) for friction to explain."""
-    features = batches.average_features(fit.model.equation, fit.sample.motion)
-    return fit.sample.tau - features.torque + _friction(fit.model, features)
+    return fit.sample.tau - fit.features.torque + _friction(fit.model, fit.features)
 
 
 def friction_curve(model: Dynamics, joint: int, speeds: Array) -> Array:
@@ -66,12 +63,14 @@ def friction_curve(model: Dynamics, joint: int, speeds: Array) -> Array:
     ]
 
 
-def left_undetermined(fit: Fit, robot: Robot) -> Array:
+def left_undetermined(fit: Fit) -> Array | None:
     """Return the share (n_bodies, 10) of each inertial parameter's prior s.d. that is left.
 
     Only the part of a parameter that some motion could reveal counts. Where no motion can, as for
-    the mass of a link that turns on the spot, the share is NaN.
+    the mass of a link that turns on the spot, the share is NaN. With no robot it is None.
     """
+    if (robot := fit.model.nominal) is None:
+        return None
     size, n = robot.parameters.size, robot.nv
     rotors = size + drives.ROTOR + drives.N_FEATURES * np.arange(n)
     weights = np.r_[:size, rotors]

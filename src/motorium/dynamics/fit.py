@@ -9,7 +9,7 @@ weights. The residual and the error band again come from the sample.
 import operator
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial, reduce
+from functools import cached_property, partial, reduce
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from motorium.core.progress import report_step
 from motorium.core.spreading import Spread, held_messages
 from motorium.core.threads import single_threaded
 from motorium.dynamics.admission import SetUp, as_logs
+from motorium.dynamics.batches import Features, average_features
 from motorium.dynamics.estimation import Draft
 from motorium.dynamics.evidence import FoldEvidence
 from motorium.dynamics.learning import Experience
@@ -57,6 +58,11 @@ class Fit:
     sample: Windows
     held_out: Prediction
     prior: Gaussian
+
+    @cached_property
+    def features(self) -> Features:
+        """The model's features in each window of the sample."""
+        return average_features(self.model.equation, self.sample.motion)
 
 
 def fit_dynamics(

@@ -52,13 +52,6 @@ def differentiator(log: Log, cutoff: float | None = None) -> Callable[[Rows], tu
     )
 
 
-def low_pass(log: Log, signal: Array, cutoff: float | None = None) -> Array:
-    """Return any `signal` of shape (n_rows, k) filtered as the log's own motion is."""
-    if log.time is None or len(log) == 1:
-        return signal
-    return _spline(log, signal, cutoff).at(slice(None))
-
-
 def choose_cutoff(log: Log) -> float:
     """Return the frequency [Hz] above which the log's acceleration is mostly noise.
 

@@ -1,7 +1,5 @@
 """The sections of a report on a fitted model."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from motorium.core.arrays import Array
@@ -84,8 +82,8 @@ def friction_section(fit: Fit) -> Section:
     return Section("Friction", [text, charts.panels(parts, "velocity [rad/s or m/s]", 3), table])
 
 
-def excitation_section(fit: Fit, advice: Sequence[str]) -> Section:
-    """Return where the logs went, and which inertial parameters they left open."""
+def excitation_section(fit: Fit, left: Array | None) -> Section:
+    """Return where the logs went, and which inertial parameters `left_undetermined` gave."""
     model, sample, robot = fit.model, fit.sample, fit.model.nominal
     table = Table.of(
         {
@@ -99,18 +97,18 @@ def excitation_section(fit: Fit, advice: Sequence[str]) -> Section:
             "Speed limit": robot and robot.limits.velocity,
         }
     )
-    parts: list[str | Table | Figure] = [*advice, table]
-    if robot is not None:
+    parts: list[str | Table | Figure] = [*unexcited(fit, left), table]
+    if robot is not None and left is not None:
         parts += [
             "How much of the doubt about each inertial parameter is left. Many act only in "
             "combination with others, and it is the combination that counts here. A blank never "
             "affects torque. What is left open stays near the file's value.",
-            charts.shares(diagnosis.left_undetermined(fit, robot), robot.body_names, _PARAMETERS),
+            charts.shares(left, robot.body_names, _PARAMETERS),
         ]
     return Section("What the data did not excite", parts)
 
 
-def unexcited(fit: Fit) -> list[str]:
+def unexcited(fit: Fit, left: Array | None) -> list[str]:
     """Return a sentence on each joint that hardly moved and each body that is poorly known."""
     model, dq, robot = fit.model, fit.sample.dq, fit.model.nominal
     forwards, backwards = dq.max(axis=(0, 1)) > MOVING, dq.min(axis=(0, 1)) < -MOVING
@@ -121,11 +119,11 @@ def unexcited(fit: Fit) -> list[str]:
         )
     if (one_way := forwards != backwards).any():
         found.append(f"Only one direction of motion was seen on {listing(names[one_way])}.")
-    return found + ([] if robot is None else _poorly_known(fit, robot))
+    return found + ([] if robot is None or left is None else _poorly_known(left, robot))
 
 
-def _poorly_known(fit: Fit, robot: Robot) -> list[str]:
-    open_ = diagnosis.left_undetermined(fit, robot) > _POORLY_EXCITED
+def _poorly_known(left: Array, robot: Robot) -> list[str]:
+    open_ = left > _POORLY_EXCITED
     remedies = {
         "Mass or centre of mass": (open_[:, :4], "Visit more varied postures."),
         "Rotational inertia": (open_[:, 4:], "Higher accelerations would show it."),

@@ -10,7 +10,7 @@ from motorium.core.arrays import Array
 from motorium.core.files import PathLike
 from motorium.core.progress import report_step
 from motorium.core.threads import single_threaded
-from motorium.dynamics.diagnosis import usual_predictions
+from motorium.dynamics.diagnosis import left_undetermined, usual_predictions
 from motorium.dynamics.effort_checks import guard_comparison
 from motorium.dynamics.fit import Fit, identify
 from motorium.logs.log import LogNote
@@ -57,10 +57,8 @@ def describe_fit(fit: Fit, saved_as: PathLike) -> Outcome:
         key: _rms((torque - sample.tau)[scored])
         for key, torque in zip(_RIVALS, predictions, strict=False)
     }
-    coverage, advice = (
-        fit.held_out.covers(sample.measured).mean(axis=(0, 1)),
-        sections.unexcited(fit),
-    )
+    coverage = fit.held_out.covers(sample.measured).mean(axis=(0, 1))
+    left = left_undetermined(fit)
     overall = {key: float(_rms(error)) for key, error in errors.items()}
     headline = f"Torque error on held-out data is {show(overall['motorium'])} N m RMS"
     if model.nominal is not None:
@@ -80,7 +78,7 @@ def describe_fit(fit: Fit, saved_as: PathLike) -> Outcome:
         "rms_error_per_joint": errors,
         "coverage": coverage,
         "residual_kept": model.equation.trust,
-        "unexcited": advice,
+        "unexcited": sections.unexcited(fit, left),
         "logs": list(map(asdict, fit.logs)),
     }
 
@@ -88,7 +86,7 @@ def describe_fit(fit: Fit, saved_as: PathLike) -> Outcome:
         return [
             sections.held_out_section(fit),
             sections.friction_section(fit),
-            sections.excitation_section(fit, advice),
+            sections.excitation_section(fit, left),
             logs_section(fit.logs),
         ]
 

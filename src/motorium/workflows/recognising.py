@@ -34,7 +34,7 @@ class _Labelled(NamedTuple):
 
     note: LogNote
     segments: list[Segment]
-    panel: Panel
+    panel: Panel | None  # None past the logs that a report plots
 
 
 def separate_files(
@@ -79,7 +79,7 @@ def recognise_files(
     parts: list[_Labelled] = []
     with workers(jobs, scheduler) as spread:
         for part in spread(partial(_recognise, bank, method), items):
-            parts.append(part if len(parts) < MOST_PLOTTED else part._replace(panel=parts[0].panel))
+            parts.append(part if len(parts) < MOST_PLOTTED else part._replace(panel=None))
             report_step(f"Recognised log {len(parts)} of {len(paths)}")
     opening = f"Each row's context is written to {output}."
     return _outcome("Contexts recognised", opening, {"output": str(output)}, bank, parts)
@@ -120,7 +120,7 @@ def _outcome(
     ]
 
     def details() -> list[Section]:
-        figure = over_time([part.panel for part in parts[:MOST_PLOTTED]])
+        figure = over_time([part.panel for part in parts[:MOST_PLOTTED] if part.panel])
         return [Section("Timeline", [figure]), logs_section(part.note for part in parts)]
 
     return Outcome(title, [opening, table], facts | {"contexts": bank.names, "logs": logs}, details)

@@ -9,7 +9,7 @@ from motorium.context.continuous.augmented import Augmented
 from motorium.context.continuous.gains import calibrate_gains
 from motorium.context.continuous.load import Load
 from motorium.context.continuous.settings import franka_setting, ur_setting
-from motorium.context.continuous.weighing import weigh, weigh_intervals
+from motorium.context.continuous.weighing import weigh_in_full
 from motorium.core.errors import MotoriumError, unknown_name
 from motorium.core.files import PathLike
 from motorium.core.progress import report_step
@@ -126,8 +126,8 @@ def calibrate_file(
 
 def _weigh(augmented: Augmented, read: Callable[[], Log]) -> tuple[LogNote, Load, list[Load]]:
     log = read()
-    whole = weigh(augmented, log)
-    return LogNote.of(log), whole, [whole] if whole.steady else weigh_intervals(augmented, log)
+    whole, parts = weigh_in_full(augmented, log)
+    return LogNote.of(log), whole, [whole] if whole.steady else parts
 
 
 def _facts(part: Load) -> dict[str, Any]:

@@ -36,11 +36,24 @@ def weigh(model: Dynamics | Augmented, log: Log, *, frame: str | None = None) ->
     If the load changed, the result is the one held longest, but it is not `steady` and its
     interval takes in the others. `weigh_intervals` gives each by itself.
     """
+    return weigh_in_full(Augmented.of(model, frame), log)[0]
+
+
+def weigh_intervals(
+    model: Dynamics | Augmented, log: Log, *, frame: str | None = None
+) -> list[Load]:
+    """Return, in order, each load that was held for about a second or more; see `weigh`."""
     record = Observations.of(Augmented.of(model, frame), log)
+    return [record.load(run) for run in record.runs()]
+
+
+def weigh_in_full(augmented: Augmented, log: Log) -> tuple[Load, list[Load]]:
+    """Return what `weigh` and `weigh_intervals` do, from one pass over the log."""
+    record = Observations.of(augmented, log)
     runs = record.runs()
     loads = [record.load(run) for run in runs]
     if all(_agree(*pair) for pair in itertools.combinations(loads, 2)):
-        return loads[0] if len(runs) == 1 else record.load(np.concatenate(runs))
+        return (loads[0] if len(runs) == 1 else record.load(np.concatenate(runs))), loads
     logging.getLogger("motorium").warning(
         "%s: the load changes (%s kg), so no one mass fits it; weigh it per interval",
         log.name,
@@ -51,17 +64,8 @@ def weigh(model: Dynamics | Augmented, log: Log, *, frame: str | None = None) ->
     steps = np.array([load.parameters - main.parameters for load in loads])
     step = (furthest.parameters - main.parameters) / BAND_SDS
     covariance = furthest.covariance + np.outer(step, step) + steps.T @ steps / len(steps)
-    return replace(
-        main, covariance=covariance, start=loads[0].start, end=loads[-1].end, steady=False
-    )
-
-
-def weigh_intervals(
-    model: Dynamics | Augmented, log: Log, *, frame: str | None = None
-) -> list[Load]:
-    """Return, in order, each load that was held for about a second or more; see `weigh`."""
-    record = Observations.of(Augmented.of(model, frame), log)
-    return [record.load(run) for run in record.runs()]
+    start, end = loads[0].start, loads[-1].end
+    return replace(main, covariance=covariance, start=start, end=end, steady=False), loads
 
 
 @dataclass(frozen=True)
