@@ -31,14 +31,25 @@ class Remote:
         raise RuntimeError(f"{self.process.args} stopped")
 
 
+def given_pythons():
+    """Return the interpreters that MOTORIUM_PEERS lists, as PATH does folders."""
+    return [x for x in os.environ.get("MOTORIUM_PEERS", "").split(os.pathsep) if x]
+
+
+def python_with(name, pythons):
+    """Return the first of these interpreters, or else this one, that has a module; or None."""
+    for python in (*pythons, sys.executable):
+        if not subprocess.run([python, "-c", f"import {name}"], capture_output=True).returncode:
+            return python
+    return None
+
+
 def find_solvers(script, pythons, stack):
     """Start each solver in the first interpreter that has it; `stack` ends them."""
     found = {"motorium": Remote(script, "motorium", sys.executable, stack)}
     for name in list(script.SOLVERS)[1:]:
-        for python in (*pythons, sys.executable):
-            if not subprocess.run([python, "-c", f"import {name}"], capture_output=True).returncode:
-                found[name] = Remote(script, name, python, stack)
-                break
+        if python := python_with(name, pythons):
+            found[name] = Remote(script, name, python, stack)
         else:
             print(f"{name} is not installed, and is left out.")
     return found
@@ -47,7 +58,7 @@ def find_solvers(script, pythons, stack):
 def command_line(description):
     """Return a parser with `--robots` and `--python`, for which the environment can stand in."""
     parser = argparse.ArgumentParser(description=description.splitlines()[0])
-    robots, peers = os.environ.get("MOTORIUM_ROBOTS"), os.environ.get("MOTORIUM_PEERS", "")
+    robots = os.environ.get("MOTORIUM_ROBOTS")
     parser.add_argument("--robots", type=Path, default=robots, required=robots is None)
-    parser.add_argument("--python", nargs="*", default=[x for x in peers.split(os.pathsep) if x])
+    parser.add_argument("--python", nargs="*", default=given_pythons())
     return parser

@@ -7,7 +7,7 @@ pairs whose meshes touch in nearly every posture.
 
     python -m benchmarks.spheres [ROBOT ...]
 
-The robots are looked for in the installed package, or in the folder EXAMPLE_ROBOT_DATA names.
+The robots are looked for in the installed package, or in the folder MOTORIUM_ROBOTS names.
 """
 
 import os
@@ -61,8 +61,8 @@ class Score(NamedTuple):
 
 
 def robots_folder():
-    if "EXAMPLE_ROBOT_DATA" in os.environ:
-        return Path(os.environ["EXAMPLE_ROBOT_DATA"])
+    if "MOTORIUM_ROBOTS" in os.environ:
+        return Path(os.environ["MOTORIUM_ROBOTS"])
     urdf = next(x for x in files("example-robot-data") if x.name == "panda.urdf")
     return Path(urdf.locate()).parents[2]
 

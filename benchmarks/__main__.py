@@ -1,0 +1,56 @@
+"""Run every benchmark whose data and peers are here, or those named: `python -m benchmarks`."""
+
+import os
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+
+from benchmarks.peers import given_pythons, python_with
+from benchmarks.recordings import DATA
+from benchmarks.runner import Need, main, scripts
+
+# These can be run, but only serve other benchmarks.
+HELPERS = ("ik_solvers", "plan_solvers", "usual_fit")
+
+
+def data(*folders, optional=False):
+    remedy = "get it as docs/figures.md#data says, into the folder that MOTORIUM_DATA names"
+    return [Need(f"the data {x}", remedy, (DATA / x).is_dir, optional) for x in folders]
+
+
+def module(name, remedy='python -m pip install ".[bench]"', optional=False):
+    return Need(f"the module {name}", remedy, lambda: find_spec(name) is not None, optional)
+
+
+def peer(name, package):
+    remedy = f"install {package} in an environment, and add its python to MOTORIUM_PEERS"
+    return Need(f"the peer {name}", remedy, lambda: bool(python_with(name, given_pythons())), True)
+
+
+PINOCCHIO, COAL = module("pinocchio"), module("coal")
+ROBOTS = Need(
+    "the robot files",
+    "install example-robot-data, and set MOTORIUM_ROBOTS to its folder `robots`",
+    lambda: "MOTORIUM_ROBOTS" in os.environ,
+)
+NEEDS = {
+    "contexts": [module("hmmlearn"), *data("ur10e_payloads")],
+    "control": [PINOCCHIO],
+    "excite": [PINOCCHIO, COAL, ROBOTS, *data("mbm")],
+    "fit": [PINOCCHIO, module("sklearn"), *data("ur10e_payloads", "ros2_bags", "staubli_tx40")],
+    "ik": [ROBOTS, peer("mink", "mink"), peer("pink", "pin-pink"), peer("placo", "placo")],
+    "imitation": data("kuka_lwr_demos", optional=True),
+    "kinematics": [PINOCCHIO],
+    "lwpr": [
+        module("lwpr", "build the Python module of github.com/ipab-slmc/lwpr", optional=True),
+        *data("sarcos", "ur10e_payloads", optional=True),
+    ],
+    "mbm": [PINOCCHIO, COAL, *data("mbm")],
+    "payload": [PINOCCHIO, *data("ur10e_payloads", "openmanipulator_objects")],
+    "plan": [ROBOTS, *data("mbm"), peer("crocoddyl", "crocoddyl"), peer("robotic", "robotic")],
+    "reading": data("ros2_bags", "kuka_lwr_demos", "ur10e_payloads", optional=True),
+    "spheres": [PINOCCHIO, COAL, ROBOTS, *data("mbm")],
+}
+
+if __name__ == "__main__":
+    sys.exit(main("benchmarks", scripts(Path(__file__).parent, HELPERS), NEEDS))
