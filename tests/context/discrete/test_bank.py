@@ -45,8 +45,29 @@ def test_the_filter_never_reads_ahead(rng):
 def test_variance_and_correlation_can_be_chosen():
     log, truth = switching()
     assert right(bank().infer(log, variance="fixed"), truth) > 0.99
-    cautious, bold = (bank().log_likelihood(log, correlated=c) for c in (True, False))
+    between = recording(2, 10.0, (0.0, "mass", 0.5))  # which neither context rules out
+    cautious, bold = (bank().log_likelihood(between, correlated=c) for c in (True, False))
     assert np.abs(np.diff(bold)).mean() > 2 * np.abs(np.diff(cautious)).mean()
+
+
+def with_memory(seconds):
+    """Return the bank as if its fit had found errors to last so long."""
+    slow = replace(bank(), shared=bank().shared.copy())
+    slow.shared.experience.error_memory[:] = seconds
+    return slow
+
+
+def test_a_clear_switch_is_seen_at_once_however_long_errors_last():
+    log, truth = switching()
+    late = with_memory(3.0).infer(log, "filter").argmax(axis=1) != truth
+    assert late[100:].sum() <= 3 * np.count_nonzero(np.diff(truth))
+
+
+def test_a_spike_that_fits_no_context_switches_nothing():
+    log = switching()[0][:500]
+    spiked = replace(log, tau=log.tau.copy())
+    spiked.tau[100::50] += 50.0
+    assert bank().infer(spiked, "filter")[50:, 0].min() > 0.9
 
 
 def test_other_evidence_is_multiplied_in():

@@ -4,6 +4,9 @@ The contexts share one evaluation of the bodies' features, and one residual. An 
 have two parts. One lasts, so that samples closer than its memory say little that is new. The other
 is *jitter*, fresh at every sample. Its size depends on the rate and on how acceleration was
 derived, so it is measured along the way.
+
+That discount is for errors that a context could have by itself. One far outside its band, while
+another context is inside, counts in full: a switch is seen at once, however long errors last.
 """
 
 import math
@@ -33,6 +36,9 @@ _TAIL = 8.0  # degrees of freedom of the errors' Student distribution
 # A stuck joint keeps its error for as long as it rests, so this many variances of it say nothing.
 _STUCK = 4.0
 _JITTER_TIME = 0.3  # s
+# Nats of misfit, beyond twice the best context's, that chance gives the true one too rarely to
+# matter. Where even the best fits badly, the error is the model's and says little.
+_CHANCE = 2.5
 _BELIEF = Equation._fields.index("belief")
 _AFTER_BELIEF = _BELIEF + 1
 
@@ -50,6 +56,7 @@ class Scores(NamedTuple):
     """What `score` works out for one sample. Each caller has its own, from `new_scores`."""
 
     log_likelihood: Array  # (n_contexts,) up to a constant
+    discounts: Array  # (n_contexts,) nats of misfit that were waived, as errors last
     errors: Array  # (n_contexts, n) measured less predicted torque
     variances: Array  # (n_contexts, n) of the errors' lasting part
     doubt: Array  # (n_contexts, n) the variance that the weights leave; joints take turns
@@ -59,7 +66,7 @@ class Scores(NamedTuple):
 
 def new_scores(n_contexts: int, n: int) -> Scores:
     """Return zeroed scores for `n` joints."""
-    shapes: tuple[Any, ...] = (n_contexts, *[(n_contexts, n)] * 3, n, n)
+    shapes: tuple[Any, ...] = (n_contexts, n_contexts, *[(n_contexts, n)] * 3, n, n)
     return Scores(*map(np.zeros, shapes))
 
 
@@ -123,7 +130,7 @@ def score(
             t.causes[joint, noise.PARAMETERS] = s.doubt[context, joint]
             s.errors[context, joint] = sample[TAU, joint] - t.torque[joint]
             s.variances[context, joint] = dot(c.noise[noise.LASTING, joint], t.causes[joint])
-        s.log_likelihood[context] = 0.0
+        s.log_likelihood[context] = s.discounts[context] = 0.0
     correct(e, t)
     for joint in range(n):
         learned = dot(
@@ -134,6 +141,7 @@ def score(
             s.variances[context, joint] += learned
         _measure_jitter(c, t, s, joint, elapsed, leader)
         _add_joint(c, t, s, joint, elapsed, count, leader)
+    _charge_gross_errors(s, elapsed, count)
 
 
 @inlined
@@ -161,8 +169,19 @@ def _add_joint(
     for context in range(count):
         variance = jitter + s.variances[context, joint]
         square = misfit(s.errors[context, joint], variance, _STUCK * resting)
-        cost = (_TAIL + 1) * math.log1p(square / _TAIL) + (1.0 - resting) * math.log(variance)
-        s.log_likelihood[context] -= 0.5 * worth * cost
+        cost = 0.5 * (_TAIL + 1) * math.log1p(square / _TAIL)
+        s.log_likelihood[context] -= worth * (cost + 0.5 * (1.0 - resting) * math.log(variance))
+        s.discounts[context] += (1.0 - worth) * cost
+
+
+@inlined
+def _charge_gross_errors(s: Scores, elapsed: float, count: int) -> None:
+    """Take back the discounts that chance does not explain, at most once in each `PERIOD`."""
+    least, share = math.inf, min(elapsed / causal.PERIOD, 1.0)
+    for context in range(count):
+        least = min(least, s.discounts[context])
+    for context in range(count):
+        s.log_likelihood[context] -= share * max(s.discounts[context] - 2.0 * least - _CHANCE, 0.0)
 
 
 @inlined
