@@ -99,11 +99,14 @@ def test_with_both_a_load_is_what_no_known_context_explains(learn):
     assert monitor.model.names == bank().names
 
 
-def test_with_both_new_friction_is_a_context_and_the_load_stays_a_load():
-    log = recording(3, 30.0, (4.0, "mass", 0.5), (10.0, "friction", 1.6), (20.0, "mass", 0.0))
-    found = watch("both", log)[1][1999::1000]
-    assert [status.context.name for status in found] == ["context_2"] * 2
-    assert [status.load.mass for status in found] == pytest.approx([0.5, 0.0], abs=0.07)
+@pytest.mark.parametrize(("motion", "friction"), [(3, 1.6), (4, 1.6), (4, 0.4)])
+def test_with_both_new_friction_is_a_context_and_the_load_stays_a_load(motion, friction):
+    events = (4.0, "mass", 0.5), (10.0, "friction", friction), (20.0, "mass", 0.0)
+    found = watch("both", recording(motion, 30.0, *events))[1]
+    for status, mass in (found[1999], 0.5), (found[2999], 0.0):
+        assert status.context.name == "context_2"
+        assert status.load.mass == pytest.approx(mass, abs=0.05)
+    assert np.mean([x.load.interval[0] < 0.5 < x.load.interval[1] for x in found[1200:2000]]) > 0.9
 
 
 def test_learning_does_not_swallow_a_held_load():

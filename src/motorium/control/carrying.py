@@ -87,6 +87,20 @@ def empty(c: Carrying) -> None:
 
 
 @inlined
+def change_context(c: Carrying, new: bool) -> None:
+    """Weigh against another context, which is `new` if it has only just been started.
+
+    It explains a pending change of load. Otherwise the load stays, but the old context's errors
+    have gone into its estimate, which must not outweigh what is seen from here on.
+    """
+    if pending(c):
+        empty(c)
+    else:
+        tracker.reopen(c.scale.tracker)
+    c.anchor.fixed[0] = new  # a new context leaves any load to the filter
+
+
+@inlined
 def pending(c: Carrying) -> bool:
     """Return whether the load has just changed, and `judge` has yet to decide on the new one."""
     return not c.state[0]["settled"]

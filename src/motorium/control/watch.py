@@ -64,6 +64,7 @@ def new_watch(
     track = observer.new_track(n, dt)
     period = dt * track.signals.stride
     settling = carrying.SETTLING + (0.0 if bank is None else _FITTING)
+    weighed = 0 if augmented is None else augmented.carrier.row
     return Watch(
         e,
         new_terms(e),
@@ -72,7 +73,7 @@ def new_watch(
         new_alarm(n, period),
         model.learning(period, dt),
         learn,
-        None if bank is None else tracking.new_recognition(bank, period),
+        None if bank is None else tracking.new_recognition(bank, period, weighed),
         None if augmented is None else carrying.new_carrying(augmented, track, settling),
         np.zeros(1, _CHOICE),
     )
@@ -137,9 +138,7 @@ def _choose_context(w: Watch, r: Recognition, c: Carrying | None) -> None:
         choice["rival"], choice["fitted"] = best, still_fits * (choice["fitted"] + r.period)
         if choice["fitted"] < _FITTING and choice["context"] < state["count"]:
             return
-        if carrying.pending(c):
-            carrying.empty(c)
-        c.anchor.fixed[0] = best >= known  # a new context leaves any load to the filter
+        carrying.change_context(c, best >= known)
     choice["context"] = best
     tracking.abandon(w.learning)
     for joint in range(len(w.residual.doubt)):

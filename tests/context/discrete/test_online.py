@@ -5,10 +5,11 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import motorium as mt
+from experiments.switching import noisy
 from motorium.context.discrete import tracking
 from motorium.context.discrete.online import ContextFilter
 from tests.context.discrete.loads import DT, bank, recording, switching
-from tests.simulated import rms
+from tests.simulated import rms, robot
 
 
 def play(tracker, log):
@@ -49,6 +50,20 @@ def test_a_new_load_is_declared_and_known_the_next_time():
     errors = [rms(later.tau - learned[k].predict(later).mean) for k in ("context_2", "empty")]
     assert errors[0] < 0.2 * errors[1]
     assert_array_equal(learned.means[:2], bank().means)
+
+
+def test_a_load_within_the_noise_of_each_joint_is_noticed_by_all_together():
+    arm, pick_up = robot("arm7"), (3.0, lambda plant: plant.attach("tool0", 0.15))
+
+    def record(motion, duration, *events):
+        path = mt.Sinusoids.random(arm, seed=motion)
+        log = mt.record(mt.Plant(arm, dt=DT), path, duration, events=events)
+        return noisy(log, motion, sd=np.array([0.15, 1.4, 0.2, 0.5, 0.02, 0.03, 0.01]))
+
+    empty = mt.fit_contexts({"empty": record(0, 30.0)}, robot=arm)
+    runs = [play(ContextFilter(empty, DT), record(k, 4.0, pick_up))[1] for k in range(1, 9)]
+    assert not np.any([unfamiliar[:300] for unfamiliar in runs])
+    assert sum(unfamiliar[:350].any() for unfamiliar in runs) >= 6
 
 
 def test_without_a_robot_it_is_only_unfamiliar():

@@ -69,14 +69,22 @@ def new_tracker(c: Carrier, error_memory: Array, n_rivals: int, forgetting: floa
 @kernel
 def restart(c: Carrier, s: Tracker) -> None:
     """Go back to knowing only the prior."""
+    reopen(s)
+    for k in range(N_PARAMETERS):
+        s.means[0, k] = 0.0
+    s.tally[N_WINDOWS] = s.born[0] = 0
+    _from_prior_units(c, s, s.means[0], s.covariances[0])
+
+
+@kernel
+def reopen(s: Tracker) -> None:
+    """Keep the load as a first guess, and forget all else, as the model has been exchanged."""
     for i in range(s.means.shape[1]):
-        s.means[0, i] = 0.0
+        s.means[0, i] *= i < N_PARAMETERS
         for k in range(s.means.shape[1]):
             s.covariances[0, i, k] = i == k
-    for h in range(len(s.odds)):
-        s.odds[h], s.born[h] = -math.inf if h else 0.0, 0
-    s.tally[N_WINDOWS] = 0
-    _from_prior_units(c, s, s.means[0], s.covariances[0])
+    for h in range(1, len(s.odds)):
+        s.odds[h], s.born[h] = -math.inf, 0
 
 
 @inlined

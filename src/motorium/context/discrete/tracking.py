@@ -4,10 +4,11 @@ When `observer.take` gives a new sample, call `recognise`, and then `teach` if t
 are to keep learning. In every cycle call `blend`, and `learning.study` if they learn.
 `blended_equation` gives the feed-forward torque.
 
-A context is *surprising* while its low-passed error stays far outside its band. When all are, the
-motion is unfamiliar. With a robot a provisional context is then started from the last one, free to
-differ by a payload and by friction. It is dropped when a known context fits again, and becomes
-known once it alone has fitted through `LASTING` seconds of motion.
+A context is *surprising* while its low-passed error stays far outside its band, or less far but
+just as a further mass would put it. When all are, the motion is unfamiliar. With a robot a
+provisional context is then started from the last one, free to differ by a payload and by friction.
+It is dropped when a known context fits again, and becomes known once it alone has fitted through
+`LASTING` seconds of motion.
 """
 
 import math
@@ -29,7 +30,7 @@ from motorium.context.discrete.likelihood import (
     score_track,
     with_belief,
 )
-from motorium.core.arrays import Array
+from motorium.core.arrays import Array, Indices
 from motorium.core.jit import inlined, kernel
 from motorium.core.loops import long_loops
 from motorium.dynamics import noise
@@ -40,6 +41,7 @@ from motorium.dynamics.windows import MOVING
 from motorium.learn.linear import Gaussian, condition
 from motorium.logs import causal
 from motorium.logs.causal import DQ, TAU
+from motorium.robot.inertia import N_PARAMETERS
 
 SPARE = 8  # contexts that can be declared
 MIXTURE = -1  # in place of one context, for `blend`
@@ -48,7 +50,8 @@ _BLEND_TIME = 0.02  # s
 _RULED_OUT = 1000.0  # nats; finite, so that evidence that contradicts itself leaves a context
 _SURE = 0.95  # the probability that a context needs in order to learn
 _USUAL_SDS = 3.0  # how far a sum of squared errors may lie above its mean, in its own s.d.
-_MOST_EXCESS = 2.0  # times that limit: no single sample is more surprising
+_USUAL_MASS_SDS = 2.0  # the same for the one mix of errors that a further mass would cause
+_MOST_EXCESS = 2.0  # times such a limit: no single sample is more surprising
 # Variances of error that surprise nobody in a joint at rest, or a slow one: all of its friction
 # may be missing or reversed, whether or not the logs that were fitted showed that.
 _STUCK, _CREEPING = 30.0, 6.0
@@ -82,20 +85,28 @@ class Recognition(NamedTuple):
     variances: Array  # (room, 2, n) low-passed
     blended: Array  # (n_weights,) for the feed-forward torque
     novelty: Array  # the covariance by which a new context differs; empty if there is no robot
+    masses: Indices  # the weights that are the mass of a link which may take a new load
     gain: Array  # (n_weights,) scratch
     period: float  # between samples [s]
     patience: float  # s
     state: Any  # (1,) _STATE
 
 
-def new_recognition(bank: Bank, period: float) -> Recognition:
-    """Return the state for samples `period` seconds apart. It holds copies of the weights."""
+def new_recognition(bank: Bank, period: float, weighed: int = 0) -> Recognition:
+    """Return the state for samples `period` seconds apart. It holds copies of the weights.
+
+    `weighed` is the packed row of a link whose load a payload filter follows. No new context
+    differs by a load there, as the two would trade mass.
+    """
     e, robot, fitted = bank.shared.equation, bank.shared.nominal, bank.contexts()
-    count, n, novelty = bank.n_contexts, len(e.trust), np.zeros((0, 0))
-    room = count if robot is None else min(count + SPARE, MOST_CONTEXTS)
+    count, n = bank.n_contexts, len(e.trust)
+    room, novelty, masses = count, np.zeros((0, 0)), np.zeros(0, np.int64)
     if robot is not None:
-        basis = np.hstack([payload_basis(robot, e.usual_torque), friction_basis(e.belief.mean, n)])
-        novelty = basis @ basis.T
+        loads = payload_basis(robot, e.usual_torque)
+        loads[np.arange(len(loads)) // N_PARAMETERS == weighed - 1] = 0.0
+        basis = np.hstack([loads, friction_basis(e.belief.mean, n)])
+        room, novelty = min(count + SPARE, MOST_CONTEXTS), basis @ basis.T
+        masses = N_PARAMETERS * np.flatnonzero(loads[::N_PARAMETERS].any(axis=1))
     slots = np.minimum(np.arange(room), count - 1)
     rates = (1.0 - np.eye(room)) * markov.USUAL_RATE / count
     rates[:count, :count] = bank.rates
@@ -112,6 +123,7 @@ def new_recognition(bank: Bank, period: float) -> Recognition:
         variances=np.zeros((room, 2, n)),
         blended=fitted.means.mean(axis=0),
         novelty=novelty,
+        masses=masses,
         gain=np.zeros(len(e.belief.mean)),
         period=period,
         patience=max(_PATIENCE, _PATIENCE_SHARE * float(fitted.error_memory.mean())),
@@ -259,15 +271,33 @@ def _moving(track: Track) -> bool:
     return moving
 
 
-@inlined
+@kernel
 def _excess(r: Recognition, t: Terms, context: int) -> float:
-    """Return by what share a context's squared error exceeds the usual limit; -1 for no error."""
-    n, total = len(t.torque), 0.0
+    """Return by what share a context's squared error exceeds the usual limit; -1 for no error.
+
+    The error is judged as a whole, and by the mass that it would weigh as. A small load is lost in
+    the first among the noise of all the joints.
+    """
+    errors, variances = r.errors[context, 1], r.variances[context, 1]
+    n, total = len(errors), 0.0
     for joint in range(n):
-        error, variance = r.errors[context, 1, joint], r.variances[context, 1, joint]
-        excused = _STUCK * t.causes[joint, noise.REST] + _CREEPING * t.causes[joint, noise.SLOW]
-        total += misfit(error, variance, excused)
-    return total / (n + _USUAL_SDS * math.sqrt(2 * n)) - 1.0
+        total += misfit(errors[joint], variances[joint], _excused(t, joint))
+    worst = total / (n + _USUAL_SDS * math.sqrt(2 * n))
+    for column in r.masses:
+        pull = precision = 0.0
+        for joint in range(n):
+            lever = t.body_features[joint, column]
+            weight = lever / (variances[joint] * (1.0 + _excused(t, joint)))
+            pull += weight * errors[joint]
+            precision += weight * lever
+        if precision > 0.0:
+            worst = max(worst, pull**2 / (precision * _USUAL_MASS_SDS**2))
+    return worst - 1.0
+
+
+@inlined
+def _excused(t: Terms, joint: int) -> float:
+    return _STUCK * t.causes[joint, noise.REST] + _CREEPING * t.causes[joint, noise.SLOW]
 
 
 @inlined
