@@ -15,9 +15,7 @@ from motorium.core.threads import single_threaded
 from motorium.motion.planning.plan import plan
 from motorium.motion.planning.problem import bounds_for
 from motorium.motion.planning.result import Plan
-from motorium.motion.planning.timeline import Timeline
 from motorium.motion.planning.torque import Torques
-from motorium.motion.tasks.stack import Stack
 from motorium.motion.tasks.timed import END, Timed
 from motorium.report import trajectory as sections
 from motorium.report.document import Section, Table
@@ -182,12 +180,7 @@ def _unchecked(motion: Plan, torques: Torques | None) -> list[str]:
 
 def _details(motion: Plan, samples: sections.Samples) -> list[Section]:
     robot, tasks = motion.robot, [timed.task for timed in motion.tasks]
-    stack, steps = Stack(robot, tasks), len(motion.time) - 1
-    timeline = Timeline(stack, motion.tasks, (0.0, motion.duration), steps)
-    time = motion.duration * timeline.shares
-    sigmas = stack.distances(timeline.errors(motion(time).q), timeline.weights)
-    for k, rows in enumerate(stack.row_slices):
-        sigmas[~timeline.weights[:, rows].any(axis=1), k] = np.nan
+    time, sigmas = motion.distances_over_time()
     sd = np.sqrt(np.diagonal(motion.covariance, axis1=1, axis2=2).clip(min=0.0))
     postures = {"start": samples.q[0], "end": samples.q[-1]}
     return [

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from motorium.core.arrays import Array, Mask
-from motorium.robot.packed import Bodies
+from motorium.robot.packed import BODY, Bodies
 
 Records = NDArray[Any]
 
@@ -81,6 +81,13 @@ class World(NamedTuple):
     watched: Mask
     paths: Array
     indices: Array
+
+
+# Stands in where a kernel takes a world and there is none.
+NOWHERE = World._make(
+    [np.empty(0, kind) for kind in (BODY, NODE, LINK, LINK_PAIR, OBSTACLE)]
+    + [np.empty((0, 0), bool), np.empty((0, PATH_WIDTH)), np.empty(0)]
+)
 
 
 class Scratch(NamedTuple):

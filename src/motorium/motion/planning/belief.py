@@ -3,9 +3,11 @@
 import numpy as np
 
 from motorium.core.arrays import Array
+from motorium.motion.planning.chain import Chain, open_chain
 from motorium.motion.planning.curve import mix
-from motorium.motion.planning.draft import NO_RECORD, Draft
-from motorium.motion.planning.messages import Chain, sweep_forward
+from motorium.motion.planning.descent import OBSERVE
+from motorium.motion.planning.draft import Draft
+from motorium.motion.planning.messages import sweep_forward
 from motorium.motion.planning.ranges import energy
 
 
@@ -59,16 +61,16 @@ def cost_and_evidence(draft: Draft) -> tuple[float, float]:
     rows = rows[np.isfinite(rows["aim"])]
     misfit = np.sum(rows["aim"] ** 2 / rows["variance"])
     cost = float(energy(chain, chain.knots, chain.knots) + misfit) / 2
-    return cost, -cost - float(np.log(rows["spread"] / rows["variance"]).sum()) / 2
+    return cost, -cost + float(np.log(rows["sharpness"] * rows["variance"]).sum()) / 2
 
 
 def _heard(draft: Draft) -> Chain:
     """Return a new draft's chain after sweeps over the tasks, with ranges heard where exceeded."""
     draft.obstacles = False
-    draft.observe(0.0)
-    chain = draft.chain
+    draft.iterate(OBSERVE)
+    chain = open_chain(draft.room)
     rows = chain.rows[: chain.state[0]["count"]]
     nearest = np.clip(0.0, rows["low"], rows["high"])
     rows["aim"] = np.where((nearest != 0) | (rows["low"] == rows["high"]), nearest, np.nan)
-    sweep_forward(chain, NO_RECORD)
+    sweep_forward(chain, chain.trial[:0])
     return chain

@@ -6,15 +6,14 @@ are straight, and the last two blocks are zero.
 """
 
 import math
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
 from motorium.core.arrays import Array
 from motorium.core.jit import inlined, kernel
-from motorium.learn.fields.lanes import LANES, load, multiply_add, store
+from motorium.learn.fields.lanes import LANES, load, multiply_add, padded, store
+from motorium.motion.planning.vectors import scaled
 
 POSITION, VELOCITY, MEAN, RISE = range(4)
 LOWEST, HIGHEST, SPEED, ACCELERATION = range(4)  # the rows of `Curve.peaks`
@@ -24,38 +23,33 @@ Mix = tuple[float, float, float, float]
 _ON_KNOT = 1e-9  # of a step
 
 
-@dataclass(frozen=True)
 class Curve:
-    """The `knots` (steps + 1, 4, width) of `n` coordinates, from the time `start` on [s]."""
+    """The `knots` (steps + 1, 4, width) of `n` coordinates, from the time `start` on [s].
 
-    knots: Array
-    n: int
-    start: float
-    duration: float
-    smooth: bool
+    Attributes:
+        step: the time between knots [s].
+    """
+
+    def __init__(self, knots: Array, n: int, start: float, duration: float, smooth: bool) -> None:
+        self.knots, self.n, self.smooth = knots, n, smooth
+        self.start, self.duration, self.steps = start, duration, len(knots) - 1
+        self.step = duration / self.steps
+        self._peaks: Array | None = None
 
     @classmethod
     def through(cls, x: Array, v: Array, start: float, duration: float, smooth: bool) -> Self:
         """Return the curve with positions `x` and, if smooth, velocities `v`, (steps + 1, n)."""
-        knots = np.zeros((len(x), 4, -(-x.shape[1] // LANES) * LANES))
+        knots = np.zeros((len(x), 4, padded(x.shape[1])))
         _fill(x, v, duration / (len(x) - 1), smooth, knots)
         return cls(knots, x.shape[1], start, duration, smooth)
 
     @property
-    def steps(self) -> int:
-        return len(self.knots) - 1
-
-    @property
-    def step(self) -> float:
-        """The time between knots [s]."""
-        return self.duration / self.steps
-
-    @cached_property
     def peaks(self) -> Array:
-        """(steps, 4, n) the exact extremes over each step. Read it once the knots are final."""
-        out = np.empty((self.steps, 4, self.n))
-        _peaks(self.knots, self.step, out)
-        return out
+        """(steps, 4, n) the exact extremes over each step."""
+        if self._peaks is None:
+            self._peaks = np.empty((self.steps, 4, self.n))
+            _peaks(self.knots, self.step, self._peaks)
+        return self._peaks
 
     def sample(self, shares: Array) -> Array:
         """Return position, velocity and acceleration, (3, m, n), at shares of the duration."""
@@ -76,19 +70,6 @@ class Curve:
         out = np.empty((3, steps + 1, self.n))
         _resume(self.knots, self.step, share, x, v if self.smooth else v[:0], duration, out)
         return self.through(out[0], out[1], start, duration, self.smooth)
-
-
-@inlined
-def scaled(factor: Any, lanes: Any) -> Any:
-    """Return lanes times a number or other lanes."""
-    return multiply_add(factor, lanes, 0.0)
-
-
-@inlined
-def zero(array: Array, start: int, stop: int) -> None:
-    """Clear whole lanes of an array, between flat indices."""
-    for at in range(start, stop, LANES):
-        store(array, at, scaled(0.0, 0.0))
 
 
 @inlined

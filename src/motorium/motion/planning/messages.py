@@ -2,145 +2,17 @@
 
 These are eq 13 to 16 of "Planning and Moving in Dynamic Environments", corrected so that no
 evidence counts twice. The unknown is the *change* of a `Curve`'s knots. The forward message is a
-mean and a covariance, conditioned on one scalar *row* at a time, so that a step with nothing to
+mean and a covariance, conditioned on one scalar row at a time, so that a step with nothing to
 observe costs almost nothing and a tolerance may be nearly zero. The backward message is then only
 a vector (Bryson and Frazier, 1963).
 """
 
-from typing import NamedTuple
-
-import numpy as np
-
-from motorium.core.arrays import Array, Indices
+from motorium.core.arrays import Array
 from motorium.core.jit import inlined, kernel
 from motorium.learn.fields.lanes import LANES, cut, load, multiply_add, store
-from motorium.motion.planning.curve import MEAN, RISE, VELOCITY, Curve, Mix, mix, scaled, zero
-from motorium.motion.tasks.layout import Records
-
-NONE = -1
-
-# An observation that `normal` . change lies from `low` to `high`, give or take its variance.
-ROW = np.dtype(
-    [
-        ("next", np.int64),  # another row of the same knot, or NONE
-        *((name, np.int64) for name in ("start", "stop")),  # the normal is zero outside these
-        *((name, np.float64) for name in ("low", "high", "variance")),
-        ("aim", np.float64),  # the bound that it is held at, or NaN while it is silent
-        *((name, np.float64) for name in ("value", "trial")),  # for `change` and for `trial`
-        ("knot", np.int64),
-        ("width", np.int64),  # of its gain
-        *((name, np.float64) for name in ("surprise", "spread")),  # the innovation, its variance
-    ]
-)
-
-STATE = np.dtype(
-    [
-        *((name, np.int64) for name in ("n", "count", "used")),  # coordinates, rows, rows heard
-        *((name, np.int64) for name in ("first", "last")),  # the knots that messages pass between
-        ("step", np.float64),
-        ("keep", np.float64),  # 1 if velocity carries over to the next step, else 0
-        ("pull", np.float64),  # the share of the prior's pull that a change follows
-        ("floor", np.float64),  # the least variance, below which rounding would take over
-    ]
-)
-
-
-class Chain(NamedTuple):
-    """A curve's knots, their prior, the rows that observe them, and scratch.
-
-    A knot's four blocks make one vector of the `size` 4 width.
-    """
-
-    state: Records  # (1,)
-    knots: Array  # (steps + 1, 4, width)
-    noise: Array  # (4, width) the prior variance of the blocks that each step draws anew
-    heads: Indices  # (steps + 1,) each knot's first row
-    rows: Records
-    normals: Array  # (capacity, size)
-    gains: Array  # (capacity, size) the covariance times the normal
-    order: Indices  # (capacity,) the rows in the order that they were heard
-    covariance: Array  # (size, size)
-    vector: Array  # (4, width) the forward mean, and then the backward message
-    trial: Array  # like `knots`: the posterior mean of the last sweeps
-    change: Array  # like `knots`: the change that is settled on
-
-
-def new_chain(curve: Curve, metric: Array, capacity: int) -> Chain:
-    """Return a chain over a copy of the curve's knots, under a prior of precision `metric` (n,).
-
-    That is the precision of white noise in acceleration or, if the curve is not smooth, of a step.
-    """
-    knots, n, step = curve.knots.copy(), curve.n, curve.step
-    noise, size = np.zeros(knots.shape[1:]), knots[0].size
-    if curve.smooth:
-        noise[MEAN, :n] = 1 / (metric * step)
-        noise[RISE] = 3 * noise[MEAN]
-    else:
-        noise[VELOCITY, :n] = 1 / (metric * step * step)
-    floor = 1e-13 * wander(curve, metric)
-    return Chain(
-        np.array([(n, 0, 0, 0, curve.steps, step, curve.smooth, 1.0, floor)], STATE),
-        *(knots, noise, np.empty(len(knots), np.int64), np.empty(capacity, ROW)),
-        *(np.empty((capacity, size)), np.empty((capacity, size)), np.empty(capacity, np.int64)),
-        *(np.zeros((size, size)), np.zeros(noise.shape), np.zeros(knots.shape)),
-        np.zeros(knots.shape),
-    )
-
-
-def wander(curve: Curve, metric: Array) -> float:
-    """Return the prior's variance of the last position, from rest to rest."""
-    return (curve.duration**3 / 12 if curve.smooth else curve.steps) / float(metric.min())
-
-
-@inlined
-def forget_rows(c: Chain) -> None:
-    c.state[0]["count"] = 0
-    for k in range(len(c.heads)):
-        c.heads[k] = NONE
-
-
-@inlined
-def new_row(c: Chain, knot: int, low: float, high: float, variance: float) -> int:
-    """Add a row with a normal of zeros, and return its number. There must be room."""
-    state = c.state[0]
-    i, size = state["count"], c.normals.shape[1]
-    row = c.rows[i]
-    row["next"], row["knot"], row["start"], row["stop"] = c.heads[knot], knot, 0, size
-    row["low"], row["high"], row["value"] = low, high, 0.0
-    row["variance"] = max(variance, state["floor"])
-    c.heads[knot], state["count"] = i, i + 1
-    zero(c.normals, i * size, (i + 1) * size)
-    return i
-
-
-@inlined
-def set_normal(c: Chain, i: int, by: Mix, slope: Array, start: int) -> None:
-    """Make row i observe a `mix` of its knot, times a `slope` over the coordinates from `start`."""
-    row, width = c.rows[i], c.noise.shape[1]
-    row["start"] = 4 * width
-    for block in range(4):
-        if by[block] != 0.0:
-            at = block * width + start
-            row["start"], row["stop"] = min(row["start"], at), at + len(slope)
-            for j in range(len(slope)):
-                c.normals[i, at + j] = by[block] * slope[j]
-
-
-@inlined
-def product(a: Array, a_start: int, b: Array, b_start: int, count: int) -> float:
-    """Return the inner product of `count` entries of two arrays, from flat indices."""
-    total, first, second = 0.0, cut(a, a_start, (count,))[0], cut(b, b_start, (count,))[0]
-    for j in range(count):
-        total += first[j] * second[j]
-    return total
-
-
-@inlined
-def observed(c: Chain, i: int, change: Array) -> float:
-    """Return row i's normal times a change of the knots."""
-    row, size = c.rows[i], c.normals.shape[1]
-    start, count = row["start"], row["stop"] - row["start"]
-    return product(c.normals, i * size + start, change, row["knot"] * size + start, count)
+from motorium.motion.planning.chain import NONE, Chain
+from motorium.motion.planning.curve import MEAN, RISE, VELOCITY, Mix, mix
+from motorium.motion.planning.vectors import product, scaled, total, unit, zero
 
 
 @kernel
@@ -148,30 +20,32 @@ def sweep_forward(c: Chain, record: Array) -> None:
     """Filter through the rows that have an aim, from a first knot that is certain.
 
     If `record` (steps + 1, size, size) is not empty, it gets each knot's filtered covariance.
+    The covariance is only brought up to knots that need it, and with no more blocks than they do.
     """
     state, size, width = c.state[0], c.vector.size, c.noise.shape[1]
-    pull, drawn = state["pull"], width * (MEAN if state["keep"] else VELOCITY)
-    state["used"] = 0
-    zero(c.covariance, 0, size * size)
+    pull, keep, by = state["pull"], state["keep"], mix(0, 1.0, state["step"])
+    state["used"] = behind = undrawn = 0
+    zero(c.covariance, 0, 2 * width * size)
     zero(c.vector, 0, size)
     for k in range(state["first"], state["last"] + 1):
-        for at in range(drawn, size, LANES):
+        for at in range(width * (MEAN if keep else VELOCITY), size, LANES):
             store(c.vector, at, scaled(-pull, load(c.knots, k * size + at)))
-        for j in range(0 if state["keep"] else state["n"]):
-            c.covariance[width + j, width + j] = pull * c.noise[VELOCITY, j]
-        blocks, i = 2, c.heads[k]
-        while i != NONE:
-            row = c.rows[i]
-            if row["aim"] == row["aim"]:
-                if blocks == 2 and row["stop"] > 2 * width:
-                    blocks = _widen(c)
-                _condition(c, i, blocks)
-            i = row["next"]
-        if len(record):
-            blocks = _widen(c) if blocks == 2 else blocks
-            for at in range(0, size * size, LANES):
+        blocks = _blocks_needed(c, k) if len(record) == 0 else 4
+        if blocks:
+            _coast(c, behind, undrawn)
+            for live in range(2 * width, blocks * width + 1, 2 * width):
+                if live == size:
+                    _widen(c)
+                _hear(c, k, live)
+            for at in range(0, size * size if len(record) else 0, LANES):
                 store(record, k * size * size + at, load(c.covariance, at))
-        _predict(c, blocks)
+            if blocks == 4:
+                _narrow(c, by)
+            behind, undrawn = int(blocks == 2), int(blocks == 2 and keep > 0)
+        else:
+            behind, undrawn = behind + 1, undrawn + 1
+        for at in range(0, width, LANES):
+            _carry(c.vector, at, width, by)
 
 
 @kernel
@@ -193,13 +67,10 @@ def sweep_backward(c: Chain) -> None:
             i = c.order[heard]
             row = c.rows[i]
             known = product(c.gains, i * size, message, 0, row["width"])
-            force = (row["surprise"] - known) / row["spread"]
-            for at in range(0, row["width"], LANES):
-                store(
-                    message,
-                    at,
-                    multiply_add(force, load(c.normals, i * size + at), load(message, at)),
-                )
+            force = (row["surprise"] - known) * row["sharpness"]
+            for at in range(row["start"], row["stop"], LANES):
+                normal = load(c.normals, i * size + at)
+                store(message, at, multiply_add(force, normal, load(message, at)))
         for at in range(drawn, size, LANES):
             now = scaled(-1.0, load(c.knots, k * size + at))
             change = multiply_add(load(c.noise, at), load(message, at), now)
@@ -207,81 +78,123 @@ def sweep_backward(c: Chain) -> None:
     zero(c.trial, state["first"] * size, state["first"] * size + drawn)
     for k in range(state["first"], state["last"]):
         for at in range(k * size, k * size + width, LANES):
-            place, speed = _carried(c.trial, at, width, by, 4)
+            place, speed = _carried(c.trial, at, width, by)
             store(c.trial, at + size, place)
             if keep:
                 store(c.trial, at + size + width, speed)
 
 
 @inlined
-def _widen(c: Chain) -> int:
-    """Take the step's accelerations into the covariance, and return its number of blocks."""
-    width, size = c.noise.shape[1], c.vector.size
-    for i in range(size):
-        zero(c.covariance, i * size + (2 * width if i < 2 * width else 0), (i + 1) * size)
-    for i in range(2 * width, size):
-        c.covariance[i, i] = c.state[0]["pull"] * c.noise.flat[i]
-    return 4
+def _blocks_needed(c: Chain, knot: int) -> int:
+    """Return how many of a knot's blocks its rows with an aim observe: 0, 2 or 4."""
+    blocks, i = 0, c.heads[knot]
+    while i != NONE:
+        row = c.rows[i]
+        if row["aim"] == row["aim"]:
+            blocks = max(blocks, 2 if row["stop"] <= 2 * c.noise.shape[1] else 4)
+        i = row["next"]
+    return blocks
 
 
 @inlined
-def _condition(c: Chain, i: int, blocks: int) -> None:
-    state, row, size, width = c.state[0], c.rows[i], c.vector.size, c.noise.shape[1]
-    normal, gain, start, stop = c.normals[i], c.gains[i], row["start"], row["stop"]
-    for at in range(0, blocks * width, LANES):
-        total = scaled(0.0, 0.0)
-        for j in range(start, stop):
-            total = multiply_add(normal[j], load(c.covariance, j * size + at), total)
-        store(gain, at, total)
-    spread = product(normal, start, gain, start, stop - start)
-    surprise = row["aim"] - product(normal, start, c.vector, start, stop - start)
-    spread = max(spread, 0.0) + row["variance"]
-    for at in range(0, blocks * width, LANES):
-        lanes = scaled(-1 / spread, load(gain, at))
+def _hear(c: Chain, knot: int, live: int) -> None:
+    """Condition on those of a knot's rows that need just the first `live` entries: half or all."""
+    i, half = c.heads[knot], 2 * c.noise.shape[1]
+    while i != NONE:
+        row = c.rows[i]
+        if row["aim"] == row["aim"] and live - half < row["stop"] <= live:
+            _condition(c, i, live)
+        i = row["next"]
+
+
+@inlined
+def _condition(c: Chain, i: int, live: int) -> None:
+    state, row, size, p = c.state[0], c.rows[i], c.vector.size, c.covariance
+    start, stop, own = row["start"], row["stop"], i * size
+    spreads = expected = scaled(0.0, 0.0)
+    for at in range(0, live, LANES):
+        even = odd = scaled(0.0, 0.0)  # Two sums need not wait for one another.
+        for first in range(start, stop, LANES):
+            normal = cut(c.normals, own + first, (LANES,))[0]
+            for j in range(0, LANES, 2):
+                even = multiply_add(normal[j], load(p, (first + j) * size + at), even)
+                odd = multiply_add(normal[j + 1], load(p, (first + j + 1) * size + at), odd)
+        lanes, normal_lanes = multiply_add(1.0, even, odd), load(c.normals, own + at)
+        store(c.gains, own + at, lanes)
+        spreads = multiply_add(normal_lanes, lanes, spreads)
+        expected = multiply_add(normal_lanes, load(c.vector, at), expected)
+    surprise = row["aim"] - total(expected)
+    sharpness = 1 / (max(total(spreads), 0.0) + row["variance"])
+    for at in range(0, live, LANES):
+        lanes = scaled(-sharpness, load(c.gains, own + at))
         store(c.vector, at, multiply_add(-surprise, lanes, load(c.vector, at)))
-        for j in range(blocks * width):
-            place = j * size + at
-            store(c.covariance, place, multiply_add(gain[j], lanes, load(c.covariance, place)))
-    row["surprise"], row["spread"], row["width"] = surprise, spread, blocks * width
+        for first in range(0, live, LANES):
+            gain = cut(c.gains, own + first, (LANES,))[0]
+            for j in range(LANES):
+                place = (first + j) * size + at
+                store(p, place, multiply_add(gain[j], lanes, load(p, place)))
+    row["surprise"], row["sharpness"], row["width"] = surprise, sharpness, live
     c.order[state["used"]] = i
     state["used"] += 1
 
 
 @inlined
-def _carried(array: Array, at: int, stride: int, by: Mix, blocks: int) -> tuple[float, float]:
-    """Return lanes of the next position and velocity, from blocks that are `stride` apart."""
-    speed = load(array, at + stride)
-    place = multiply_add(by[VELOCITY], speed, load(array, at))
-    if blocks == 4:
-        mean, rise = load(array, at + 2 * stride), load(array, at + 3 * stride)
-        place = multiply_add(by[MEAN], mean, multiply_add(by[RISE], rise, place))
-        speed = multiply_add(by[VELOCITY], mean, speed)
-    return place, speed
-
-
-@inlined
-def _carry(array: Array, at: int, stride: int, by: Mix, blocks: int, keep: float) -> None:
-    place, speed = _carried(array, at, stride, by, blocks)
-    store(array, at, place)
-    store(array, at + stride, scaled(keep, speed))
-
-
-@inlined
-def _predict(c: Chain, blocks: int) -> None:
-    """Carry the forward message over one step."""
-    state, size, width = c.state[0], c.vector.size, c.noise.shape[1]
-    by, keep, p = mix(0, 1.0, state["step"]), state["keep"], c.covariance
+def _coast(c: Chain, steps: int, undrawn: int) -> None:
+    """Carry the covariance of two blocks over steps, the last so many with the prior's noise."""
+    state, size, width, p = c.state[0], c.vector.size, c.noise.shape[1], c.covariance
+    h, keep = state["step"], state["keep"]
+    if keep:
+        time, noisy, block = h * steps, h * undrawn, MEAN
+        drawn = h * noisy**3 / 3, h * noisy**2 / 2, h * noisy
+    else:
+        time, block, drawn = h * (steps - undrawn), VELOCITY, (undrawn * h * h, 0.0, 1.0)
     for at in range(0, width, LANES):
-        _carry(c.vector, at, width, by, 4, keep)
-    for j in range(state["n"]):
-        for at in range(0, blocks * width, LANES):
-            _carry(p, j * size + at, width * size, by, blocks, keep)
+        noise = scaled(state["pull"], load(c.noise, block * width + at))
+        for j in range(state["n"]):
+            upper, lower, own = j * size + at, (width + j) * size + at, scaled(unit(j - at), noise)
+            vv = load(p, lower + width)
+            xv = multiply_add(time, vv, load(p, upper + width))
+            vx = multiply_add(time, vv, load(p, lower))
+            xx = multiply_add(time, multiply_add(1.0, xv, load(p, lower)), load(p, upper))
+            store(p, upper, multiply_add(drawn[0], own, xx))
+            store(p, upper + width, multiply_add(drawn[1], own, scaled(keep, xv)))
+            store(p, lower, multiply_add(drawn[1], own, scaled(keep, vx)))
+            store(p, lower + width, multiply_add(drawn[2], own, scaled(keep, vv)))
+
+
+@inlined
+def _widen(c: Chain) -> None:
+    """Take the step's accelerations into the covariance."""
+    size, half, pull = c.vector.size, 2 * c.noise.shape[1], c.state[0]["pull"]
+    for at in range(0, size, LANES):
+        noise = scaled(pull, load(c.noise, at))
+        for i in range(half if at < half else 0, size):
+            store(c.covariance, i * size + at, scaled(unit(i - at), noise))
+
+
+@inlined
+def _narrow(c: Chain, by: Mix) -> None:
+    """Carry the covariance of four blocks over one step, which leaves two."""
+    size, width = c.vector.size, c.noise.shape[1]
+    for j in range(c.state[0]["n"]):
+        for at in range(0, size, LANES):
+            _carry(c.covariance, j * size + at, width * size, by)
         for at in range(0, width, LANES):
-            _carry(p, j * size + at, width, by, blocks, keep)
-            _carry(p, (width + j) * size + at, width, by, blocks, keep)
-    for j in range(state["n"] if blocks == 2 else 0):
-        mean, rise = state["pull"] * c.noise[MEAN, j], state["pull"] * c.noise[RISE, j]
-        p[j, j] += by[MEAN] ** 2 * mean + by[RISE] ** 2 * rise
-        p[j, width + j] += by[MEAN] * by[VELOCITY] * mean
-        p[width + j, j] += by[MEAN] * by[VELOCITY] * mean
-        p[width + j, width + j] += by[VELOCITY] ** 2 * mean
+            _carry(c.covariance, j * size + at, width, by)
+            _carry(c.covariance, (width + j) * size + at, width, by)
+
+
+@inlined
+def _carried(array: Array, at: int, stride: int, by: Mix) -> tuple[float, float]:
+    """Return lanes of the next position and velocity, from blocks that are `stride` apart."""
+    speed, mean = load(array, at + stride), load(array, at + 2 * stride)
+    pushed = multiply_add(by[MEAN], mean, scaled(by[RISE], load(array, at + 3 * stride)))
+    place = multiply_add(1.0, load(array, at), multiply_add(by[VELOCITY], speed, pushed))
+    return place, multiply_add(by[VELOCITY], mean, speed)
+
+
+@inlined
+def _carry(array: Array, at: int, stride: int, by: Mix) -> None:
+    place, speed = _carried(array, at, stride, by)
+    store(array, at, place)
+    store(array, at + stride, speed)

@@ -30,37 +30,40 @@ class Paced(NamedTuple):
     """A `curve` that runs along a `path`.
 
     At each of its knots, `progress` (2, steps + 1) holds the share of the path's duration that
-    has passed, and the path's seconds per second.
+    has passed, and the path's seconds per second. With none, the path is run evenly.
     """
 
     curve: Curve
     path: Curve
-    progress: Array
+    progress: Array | None = None
 
     @classmethod
     def evenly(cls, path: Curve, duration: float) -> "Paced":
         """Return the path run in that `duration`."""
-        progress = np.empty((2, len(path.knots)))
-        progress[0], progress[1] = np.arange(len(path.knots)) / path.steps, path.duration / duration
-        curve = path if duration == path.duration else path.stretched(path.start, duration)
-        return cls(curve, path, progress)
+        return cls(path.stretched(path.start, duration), path)
 
     def slowed(self, factor: float) -> "Paced":
         """Return it with its duration multiplied."""
         curve = self.curve.stretched(self.curve.start, factor * self.curve.duration)
-        return Paced(curve, self.path, self.progress / np.array([[1.0], [factor]]))
+        progress = None if self.progress is None else self.progress / np.array([[1.0], [factor]])
+        return Paced(curve, self.path, progress)
 
-    def on_path(self, shares: Array | float, row: int = 0) -> Array:
-        """Return a row of `progress` at shares of the curve's duration."""
-        knots = np.arange(len(self.curve.knots))
-        return np.interp(shares * self.curve.steps, knots, self.progress[row])
+    def on_path(self, share: float) -> tuple[float, float]:
+        """Return the two values of `progress` at a share of the curve's duration."""
+        if self.progress is None:
+            return share, self.path.duration / self.curve.duration
+        at = share * self.curve.steps
+        k = min(int(at), self.curve.steps - 1)
+        (passed, ahead), (rate, later) = self.progress[:, k : k + 2].tolist()
+        return passed + (at - k) * (ahead - passed), rate + (at - k) * (later - rate)
 
 
 def pace(problem: Problem, path: Curve, steps: int, rate: float) -> Paced:
     """Return the quickest run along a path. From a moving start, it must begin at `rate`."""
     if not path.smooth:
         return pace_evenly(problem, path)
-    rate = math.nan if problem.from_rest else rate
+    from_rest = problem.from_rest
+    rate = math.nan if from_rest else rate
     squares, limits = np.empty(len(path.knots)), problem.bounds[3:]
     _quickest(path.knots, path.step, *limits, _NO_TORQUES, rate, squares)
     for _ in range(2 if problem.torques else 0):  # Friction is not linear in b, so this repeats.
@@ -73,7 +76,7 @@ def pace(problem: Problem, path: Curve, steps: int, rate: float) -> Paced:
     paced = Paced(
         Curve.through(states[0], states[1], problem.start, duration, True), path, progress
     )
-    return _within_limits(problem, paced) if problem.from_rest else paced
+    return _within_limits(problem, paced) if from_rest else paced
 
 
 def pace_evenly(problem: Problem, path: Curve) -> Paced:

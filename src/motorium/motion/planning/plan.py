@@ -1,7 +1,6 @@
 """Planning a whole motion, as in section 2.3 of "Planning and Moving in Dynamic Environments"."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,14 +11,13 @@ from motorium.core.errors import MotoriumError, unknown_name
 from motorium.motion.collision.scene import Scene
 from motorium.motion.ik.solver import as_potential
 from motorium.motion.planning.chart import Chart
+from motorium.motion.planning.goals import Goals, as_timed
 from motorium.motion.planning.pacing import Paced
-from motorium.motion.planning.posing import collider_of, stacked
 from motorium.motion.planning.potential import Descent
-from motorium.motion.planning.problem import Problem, bounds_for
+from motorium.motion.planning.problem import Problem, bounds_for, collider_of
 from motorium.motion.planning.result import Plan
 from motorium.motion.planning.search import Search
 from motorium.motion.planning.sweeps import half_sweeps
-from motorium.motion.planning.timeline import as_timed
 from motorium.motion.planning.torque import Torques
 from motorium.motion.tasks.timed import END, Timed
 from motorium.robot.robot import Robot
@@ -77,7 +75,7 @@ def plan(
     if problem.duration is None:
         raise MotoriumError("a set number of sweeps needs a duration")
     draft = half_sweeps(problem, problem.duration, as_count("sweeps", sweeps))
-    return Plan(search.judged(draft, Paced.evenly(draft.curve, problem.duration)), scene)
+    return Plan(search.judged(draft, Paced(draft.curve, draft.curve)), scene)
 
 
 def plan_routes(
@@ -93,7 +91,7 @@ def plan_routes(
         return [first]
     problem, routes = first._problem, [first]
     if problem.duration is None and not Search(problem, first.scene).separable:
-        problem = replace(problem, duration=first.duration)
+        problem = problem._replace(duration=first.duration)
     shares = np.linspace(0.0, 1.0, 21)
     for outcome in Search(problem, first.scene).outcomes(
         problem.duration, _TRIES_FOR_EACH_ROUTE * count
@@ -123,7 +121,7 @@ def _posed(
     if given["potential"] is not None and isinstance(robot, Robot):
         descent = Descent(as_potential(robot, given["potential"]))
         timed.append(Timed(descent, -END, END, False, per_second=True))
-    parts = stacked(robot, timed)
+    goals = Goals.of(robot, timed)
     if prior not in _PRIORS:
         raise unknown_name("prior", prior, _PRIORS)
     if as_count("steps", steps) > MAX_STEPS:
@@ -144,8 +142,8 @@ def _posed(
     x, dq0 = chart.coordinates(q0).copy(), given["dq0"]
     v = np.zeros(robot.nv) if dq0 is None else chart.rates(x, as_sample("dq0", dq0, x.shape)).copy()
     return Problem(
-        **parts,
         chart=chart,
+        goals=goals,
         x=x,
         v=v,
         start=0.0,

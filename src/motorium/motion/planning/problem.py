@@ -1,19 +1,20 @@
 """Everything that a plan is asked for, checked."""
 
-from dataclasses import dataclass
 from functools import lru_cache
+from operator import le
 from typing import NamedTuple
 
 import numpy as np
 
-from motorium.core.arrays import Array, Mask
+from motorium.core.arrays import Array
+from motorium.core.errors import MotoriumError
 from motorium.motion.collision.collider import Collider
+from motorium.motion.collision.scene import Scene
 from motorium.motion.ik.solver import DEFAULT_SLIDE_SPEED, DEFAULT_TURN_SPEED
 from motorium.motion.planning.chart import Chart
 from motorium.motion.planning.curve import Curve
+from motorium.motion.planning.goals import Goals
 from motorium.motion.planning.torque import Torques
-from motorium.motion.tasks.stack import Stack
-from motorium.motion.tasks.timed import Timed
 from motorium.robot.robot import Robot
 
 # For a joint that has no acceleration limit [rad/s^2, m/s^2].
@@ -34,8 +35,7 @@ class Bounds(NamedTuple):
     acceleration: Array
 
 
-@dataclass(frozen=True, eq=False)
-class Problem:
+class Problem(NamedTuple):
     """A start state, tasks and limits.
 
     Attributes:
@@ -43,13 +43,10 @@ class Problem:
         start: the time of the start [s].
         duration: [s], or None for the shortest.
         smooth, rest: whether the prior is on acceleration, and whether the motion ends at rest.
-        wary: which of the stack's rows are required and not linear.
     """
 
     chart: Chart
-    tasks: tuple[Timed, ...]
-    stack: Stack
-    wary: Mask
+    goals: Goals
     x: Array
     v: Array
     start: float
@@ -71,13 +68,12 @@ class Problem:
 
     @property
     def from_rest(self) -> bool:
-        return not self.v.any()
+        return not any(self.v.tolist())
 
     @property
     def clocked(self) -> bool:
         """Whether a task or an obstacle depends on the time, so that pace and path are tied."""
-        moving = self.collider is not None and self.collider.moving
-        return moving or any(timed.clocked for timed in self.tasks)
+        return self.goals.clocked or (self.collider is not None and self.collider.moving)
 
     def still(self, duration: float, steps: int) -> Curve:
         """Return the curve that stays at the start, or comes back to rest there."""
@@ -91,9 +87,18 @@ class Problem:
         return curve.resumed(share, self.x, self.v, self.start, duration, steps)
 
 
+def collider_of(scene: Scene | None, robot: Robot) -> Collider | None:
+    """Return the robot in the scene as it now stands."""
+    if scene is not None and not isinstance(scene, Scene):
+        raise MotoriumError(f"scene is {scene!r}; put the obstacles in a Scene")
+    return None if scene is None else scene.collider(robot)
+
+
 def bounds_for(robot: Robot, x: Array, smooth: bool, timed: bool) -> Bounds:
     """Return the limits of a plan from the coordinates `x`, with a given duration or without."""
     bounds = _own_bounds(robot, smooth, timed)
+    if all(map(le, bounds.lower.tolist() + x.tolist(), x.tolist() + bounds.upper.tolist())):
+        return bounds
     lower = np.minimum(bounds.lower, np.maximum(x, bounds.lower - START_SLACK))
     upper = np.maximum(bounds.upper, np.minimum(x, bounds.upper + START_SLACK))
     return Bounds(bounds.names, lower, upper, bounds.velocity, bounds.acceleration)
@@ -113,10 +118,10 @@ def _own_bounds(robot: Robot, smooth: bool, timed: bool) -> Bounds:
         return rates
 
     defaults = (DEFAULT_SLIDE_ACCELERATION, DEFAULT_TURN_ACCELERATION) if smooth else (np.inf,) * 2
-    return Bounds(
-        (*(f"the base's {name}" for name in _BASE_NAMES[:n_base]), *robot.joint_names),
+    arrays = (
         np.concatenate([-free, limits.lower]),
         np.concatenate([free, limits.upper]),
         filled(limits.velocity, DEFAULT_SLIDE_SPEED, DEFAULT_TURN_SPEED),
         filled(limits.acceleration, *defaults),
     )
+    return Bounds((*(f"the base's {x}" for x in _BASE_NAMES[:n_base]), *robot.joint_names), *arrays)

@@ -1,62 +1,43 @@
 """The most likely change of a curve when some rows only bound it.
 
 A range is silent until it is exceeded, so sweeps are repeated until the rows that speak are those
-that the result exceeds. Joint limits become rows only once a sweep has broken them. They bound the
-Bezier points of each piece, and so the whole of it.
+that the result exceeds.
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
-
-from motorium.core.arrays import Array, Mask
+from motorium.core.arrays import Array
 from motorium.core.jit import inlined, kernel
 from motorium.learn.fields.lanes import LANES, load, minimum, multiply_add, store
-from motorium.motion.planning.curve import MEAN, VELOCITY, Mix, mixed, scaled, zero
-from motorium.motion.planning.messages import (
-    Chain,
-    new_row,
-    observed,
-    set_normal,
-    sweep_backward,
-    sweep_forward,
-)
+from motorium.motion.planning.chain import Chain, observed
+from motorium.motion.planning.curve import MEAN, VELOCITY
+from motorium.motion.planning.fences import Fences, raise_fences
+from motorium.motion.planning.messages import sweep_backward, sweep_forward
+from motorium.motion.planning.vectors import scaled, zero
 
 _BOLD_SWEEPS, _MOST_SWEEPS = 8, 40  # after the bold ones, each is sure to lower the cost
 _BISECTIONS = 30
-_ONE = np.ones(1)
-
-
-class Fences(NamedTuple):
-    """Bounds on m mixes of each knot's blocks, for each coordinate."""
-
-    mixes: Array  # (m, 4)
-    bounds: Array  # (m, 2, n) the least and the most
-    variances: Array  # (m,)
-    listed: Mask  # (m, n, steps + 1) which are rows already
-    touched: Mask  # (1,) whether `listed` is up to date
 
 
 @kernel
-def settle(c: Chain, fences: Fences, no_record: Array, longest: float) -> None:
+def settle(c: Chain, fences: Fences, longest: float) -> None:
     """Write the most likely `change` given all rows and fences.
 
     A change of more than `longest` is going to be cut short, so it is only worked out roughly.
     """
     state = c.state[0]
-    fences.touched[0] = False
     zero(c.change, 0, c.change.size)
     zero(c.trial, 0, c.trial.size)
-    _raise_fences(c, fences)
+    raise_fences(c, fences)
     for sweeps in range(1, _MOST_SWEEPS + 1):
         for i in range(state["count"]):
             c.rows[i]["aim"] = _aim(c.rows[i], c.rows[i]["value"])
-        sweep_forward(c, no_record)
+        sweep_forward(c, c.trial[:0])
         sweep_backward(c)
         rough = farthest(c, c.trial) > longest
         if not rough:
-            _raise_fences(c, fences)
+            raise_fences(c, fences)
         doubts = 0
         for i in range(state["count"]):
             row = c.rows[i]
@@ -140,44 +121,3 @@ def _best_share(c: Chain, doubts: int) -> float:
             slope += move * _misjudged(row, row["value"] + share * move) / row["variance"]
         low, high = (low, share) if slope > 0 else (share, high)
     return high
-
-
-@kernel
-def _raise_fences(c: Chain, f: Fences) -> None:
-    """Add a silent row for each fence that `trial` breaks, as far as there is room."""
-    state = c.state[0]
-    for m in range(len(f.mixes)):
-        by = f.mixes[m, 0], f.mixes[m, 1], f.mixes[m, 2], f.mixes[m, 3]
-        _extremes(c, by)
-        for j in range(state["n"]):
-            if f.bounds[m, 0, j] <= c.vector[0, j] and -c.vector[1, j] <= f.bounds[m, 1, j]:
-                continue
-            for i in range(0 if f.touched[0] else f.listed.size):
-                f.listed.flat[i] = False
-            f.touched[0] = True
-            for k in range(state["first"], state["last"] + 1):
-                now = mixed(c.knots[k], by, j)
-                low, high = f.bounds[m, 0, j] - now, f.bounds[m, 1, j] - now
-                if low <= mixed(c.trial[k], by, j) <= high or f.listed[m, j, k]:
-                    continue
-                if state["count"] < len(c.rows):
-                    i, f.listed[m, j, k] = new_row(c, k, low, high, f.variances[m]), True
-                    set_normal(c, i, by, _ONE, j)
-                    c.rows[i]["aim"], c.rows[i]["value"] = math.nan, mixed(c.change[k], by, j)
-
-
-@inlined
-def _extremes(c: Chain, by: Mix) -> None:
-    """Write the least of a mix after `trial`, and of its negative, to the blocks of `vector`."""
-    size, width = c.vector.size, c.noise.shape[1]
-    for column in range(0, width, LANES):
-        least = negated = multiply_add(0.0, 0.0, math.inf)
-        for k in range(len(c.knots)):
-            value = scaled(0.0, 0.0)
-            for block in range(4):
-                at = k * size + block * width + column
-                moved = multiply_add(1.0, load(c.knots, at), load(c.trial, at))
-                value = multiply_add(by[block], moved, value)
-            least, negated = minimum(least, value), minimum(negated, scaled(-1.0, value))
-        store(c.vector, column, least)
-        store(c.vector, width + column, negated)

@@ -1,7 +1,6 @@
 """What the planner hands back."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -13,11 +12,9 @@ from motorium.core.errors import MotoriumError
 from motorium.motion.collision.scene import Scene
 from motorium.motion.planning.belief import Belief, cost_and_evidence
 from motorium.motion.planning.draft import Draft
-from motorium.motion.planning.posing import collider_of, stacked
-from motorium.motion.planning.problem import Bounds, bounds_for
+from motorium.motion.planning.goals import Goals, as_timed
+from motorium.motion.planning.problem import Bounds, bounds_for, collider_of
 from motorium.motion.planning.search import Outcome, Search
-from motorium.motion.planning.timeline import as_timed
-from motorium.motion.planning.verdict import task_distances
 from motorium.motion.tasks.timed import Timed
 
 _FEWEST_STEPS = 10  # of a plan that is made again near its end
@@ -32,6 +29,13 @@ class State(NamedTuple):
     ddq: Array
 
 
+class _Grid(NamedTuple):
+    """The first plan's steps, which those that follow from it keep to."""
+
+    step: float
+    steps: int
+
+
 class Plan:
     """A motion in continuous time. Call it with a time [s], or many, for its `State` then.
 
@@ -44,18 +48,19 @@ class Plan:
         probability: its share of the evidence among the routes that came with it.
     """
 
-    def __init__(self, outcome: Outcome, scene: Scene | None, step: float | None = None) -> None:
-        self._problem, self._paced = outcome.draft.problem, outcome.paced
-        self._curve, self._timeline = outcome.paced.curve, outcome.draft.timeline
-        self._step = step or self._curve.step
-        self.robot, self.scene = self._problem.robot, scene
-        self.converged, self.reason, self.probability = outcome.converged, outcome.reason, 1.0
-        self.iterations = outcome.draft.iterations
+    def __init__(self, outcome: Outcome, scene: Scene | None, grid: _Grid | None = None) -> None:
+        draft, curve = outcome.draft, outcome.paced.curve
+        self._problem, self._timeline = draft.problem, draft.timeline
+        self._paced, self._curve, self._stiffness = outcome.paced, curve, draft.stiffness
+        self._grid = grid or _Grid(curve.step, curve.steps)
+        self.robot, self.scene, self.iterations = draft.problem.robot, scene, draft.iterations
+        self.converged, self.probability = outcome.converged, 1.0
+        self.reason = "" if self.converged else outcome.reason
 
     @property
     def tasks(self) -> tuple[Timed, ...]:
         """The tasks, each with the `first` and `last` time at which it applies."""
-        return tuple(timed for timed in self._problem.tasks if not timed.per_second)
+        return tuple(timed for timed in self._problem.goals.tasks if not timed.per_second)
 
     @property
     def limits(self) -> Bounds:
@@ -104,8 +109,17 @@ class Plan:
     @cached_property
     def distances(self) -> Array:
         """(n_tasks,) the most sigmas that each of `tasks` is from its target."""
-        distances = task_distances(self._problem, self._curve, self._timeline)[1]
-        return distances.max(axis=0, initial=0.0)[: len(self.tasks)]
+        return np.fmax.reduce(self.distances_over_time()[1], initial=0.0)
+
+    def distances_over_time(self) -> tuple[Array, Array]:
+        """Return the times (m,) at which tasks apply [s], and the sigmas (m, n_tasks) they are off.
+
+        That is NaN for a task that does not apply then.
+        """
+        timeline, curve = self._timeline, self._curve
+        distances = timeline.measure(curve, all_tasks=True)[1]
+        distances[timeline.weights[:, timeline.goals.stack.records["first"]] == 0] = np.nan
+        return curve.start + curve.duration * timeline.shares, distances[:, : len(self.tasks)]
 
     @cached_property
     def covariance(self) -> Array:
@@ -174,8 +188,8 @@ class Plan:
             raise MotoriumError(f"time is {time:g} s, before the plan's start at {curve.start:g} s")
         left = curve.start + curve.duration - time
         share = 1.0 if left < _MOMENT else max(1 - left / curve.duration, 0.0)
-        x, v, _ = curve.sample(np.array([share]))[:, 0]
-        v *= left > -_MOMENT
+        state = curve.sample(np.array([share]))
+        x, v = state[0, 0], state[1, 0] if left > -_MOMENT else np.zeros(curve.n)
         if q is not None:
             x = old.chart.coordinates(as_sample("q", q, (self.robot.nq,))).copy()
         if dq is not None:
@@ -184,33 +198,25 @@ class Plan:
             duration = as_positive("duration", duration)
         elif old.duration and share < 1:
             duration = left
-        steps = round((duration or (left if share < 1 else curve.duration)) / self._step)
-        problem = replace(
-            old,
-            **self._tasks_from(time, tasks, add),
+        steps = round((duration or (left if share < 1 else curve.duration)) / self._grid.step)
+        problem = old._replace(
+            goals=self._goals_from(time, tasks, add),
             x=x,
             v=v,
             start=time,
             duration=duration,
-            steps=min(max(steps, _FEWEST_STEPS), max(self._steps, _FEWEST_STEPS)),
+            steps=max(min(steps, self._grid.steps), _FEWEST_STEPS),
             bounds=bounds_for(self.robot, x, old.smooth, duration is not None),
             collider=collider_of(scene, self.robot),
-            time_limit=old.time_limit
-            if time_limit is None
-            else as_positive("time_limit", time_limit),
         )
-        plan = Plan(Search(problem, scene).best((self._paced, share)), scene, self._step)
-        plan._steps = self._steps
-        return plan
+        if time_limit is not None:
+            problem = problem._replace(time_limit=as_positive("time_limit", time_limit))
+        outcome = Search(problem, scene).best((self._paced, self._stiffness, share))
+        return Plan(outcome, scene, self._grid)
 
     def __repr__(self) -> str:
         steps = self._curve.steps
         return f"<Plan of {self.duration:.3g} s in {steps} steps: {self.reason or 'converged'}>"
-
-    @cached_property
-    def _steps(self) -> int:
-        """How many steps the first plan of its line had."""
-        return self._curve.steps
 
     @cached_property
     def _knots(self) -> State:
@@ -223,13 +229,16 @@ class Plan:
     def _as_draft(self) -> Draft:
         return Draft(self._problem, self._curve, timeline=self._timeline)
 
-    def _tasks_from(self, time: float, tasks: Any, add: Any) -> dict[str, Any]:
-        """Return the fields of a problem for the tasks that are not over at `time`."""
-        old, span = self._problem, (self._curve.start, self._curve.start + self.duration)
+    def _goals_from(self, time: float, tasks: Any, add: Any) -> Goals:
+        """Return the tasks that are not over at `time`, as they now stand."""
+        old, span = self._problem.goals, (self._curve.start, self._curve.start + self.duration)
+        if tasks is None and add == () and not old.clocked:
+            old.stack.refresh()
+            return old
         kept = [timed.pinned(*span) for timed in self.tasks] if tasks is None else as_timed(tasks)
         wanted = [*kept, *as_timed(add), *old.tasks[len(self.tasks) :]]
         wanted = [timed for timed in wanted if timed.last > time + _MOMENT]
-        if [(x.task, x.required) for x in wanted] == [(x.task, x.required) for x in old.tasks]:
-            old.stack.refresh()
-            return {"tasks": tuple(wanted)}
-        return stacked(self.robot, wanted)
+        if tuple(timed.task for timed in wanted) != old.stack.tasks:
+            return Goals.of(self.robot, wanted)
+        old.stack.refresh()
+        return Goals.of(self.robot, wanted, old.stack)

@@ -3,18 +3,29 @@
 import math
 from typing import NamedTuple
 
+import numpy as np
+
 from motorium.core.arrays import Array, Mask
 from motorium.core.jit import inlined, kernel
-from motorium.motion.collision.packed import Scratch, World
+from motorium.learn.fields.lanes import clear, copy
+from motorium.motion.collision.collider import Collider
+from motorium.motion.collision.packed import NOWHERE, PAIR, Scratch, World, new_scratch
 from motorium.motion.collision.pairs import add_gradient, clearance, near_pairs
 from motorium.motion.collision.segments import stand
+from motorium.motion.planning.chain import Chain, forget_rows, new_row, set_normal
 from motorium.motion.planning.chart import TURN, pull_back
 from motorium.motion.planning.curve import POSITION, VELOCITY, evaluate_at, locate_share, mix
-from motorium.motion.planning.messages import Chain, forget_rows, new_row, set_normal
 from motorium.motion.tasks.kernels import evaluate, excess
 from motorium.motion.tasks.layout import Records
 from motorium.robot.kinematics import integrate
 from motorium.robot.packed import Bodies
+
+MOST_PAIRS = 8  # of spheres, at one moment
+
+# Rows that Python has linearised: their shares of the duration (m,), their slopes (m, 3, n) by
+# position, velocity and acceleration, and their ranges (m, 2).
+Dense = tuple[Array, Array, Array]
+NO_DENSE = np.empty(0), np.empty((0, 0, 0)), np.empty((0, 0))
 
 # Where the start or the end is within the margin, the margin grows from there at this rate
 # [m/rad], and from no less than this share of itself.
@@ -28,6 +39,7 @@ class Probes(NamedTuple):
     bodies: Bodies
     tasks: Records
     rows: Records
+    required: Mask  # (n_tasks,)
     wary: Mask  # (n_rows,) required and not linear
     origin: Array  # of the chart
     shares: Array  # (m,) of the duration
@@ -36,9 +48,25 @@ class Probes(NamedTuple):
     error: Array
     jacobian: Array
     work: Array
-    x: Array  # (nv,) scratch
-    q: Array  # (nq,) scratch
-    slope: Array  # (nv,) scratch
+    scratch: Array  # (3, nq)
+
+
+class Watch(NamedTuple):
+    """Obstacles, and the moments at which they are looked at."""
+
+    world: World
+    scratch: Scratch
+    found: Records  # (MOST_PAIRS,) scratch
+    shares: Array  # of the duration
+
+
+UNWATCHED = Watch(NOWHERE, new_scratch(NOWHERE, 0, 0), np.empty(0, PAIR), np.empty(0))
+
+
+def new_watch(collider: Collider, steps: int) -> Watch:
+    """Return the watch over each knot but the first."""
+    shares = np.arange(1.0, steps + 1) / steps
+    return Watch(collider.world, collider.scratch(), np.empty(MOST_PAIRS, PAIR), shares)
 
 
 @kernel
@@ -49,15 +77,14 @@ def observe_tasks(c: Chain, p: Probes, firmness: Array, doubt: float, rest: bool
     `doubt` times the squared distance. The largest such distance is returned.
     """
     state, farthest = c.state[0], 0.0
+    x, _, slope = _scratch(p)
     forget_rows(c)
     for m in range(len(p.shares)):
         knot, part = locate_share(p.shares[m], len(c.knots) - 1)
         if not state["first"] < knot + part <= state["last"]:
             continue
         weights, error = p.weights[m], p.error[m]
-        evaluate_at(c.knots, state["step"], p.shares[m], 0, p.x)
-        integrate(p.origin, p.x, p.q)
-        evaluate(p.bodies, p.tasks, p.rows, p.values[m], weights, p.q, p.work, error, p.jacobian[m])
+        _evaluate_line(p, c.knots, state["step"], m)
         far = 0.0
         for r in range(len(weights)):
             if p.wary[r] and weights[r] > 0.0:
@@ -69,38 +96,54 @@ def observe_tasks(c: Chain, p: Probes, firmness: Array, doubt: float, rest: bool
             if weights[r] > 0.0 and start < stop:
                 variance = (1 / weights[r] + doubt * far * p.wary[r]) / firmness[r]
                 i = new_row(c, knot, row["low"] - error[r], row["high"] - error[r], variance)
-                for j in range(len(p.slope)):
-                    p.slope[j] = p.jacobian[m, r, j]
-                if len(p.q) > len(p.x) and start < _LAST_TURN and stop > _FIRST_TURN:
+                line = p.jacobian[m, r]
+                if len(p.origin) > len(x) and start < _LAST_TURN and stop > _FIRST_TURN:
                     start, stop = min(start, _FIRST_TURN), max(stop, _LAST_TURN)
-                    pull_back(p.origin, p.x, p.slope)
-                set_normal(c, i, by, p.slope[start:stop], start)
+                    copy(line, slope)
+                    pull_back(p.origin, x, slope)
+                    line = slope
+                set_normal(c, i, by, line[start:stop], start)
     last = len(c.knots) - 1
-    p.slope[0] = 1.0
+    slope[0] = 1.0
     for j in range(state["n"] if rest and state["last"] == last else 0):
         speed = c.knots[last, VELOCITY, j]
-        set_normal(c, new_row(c, last, -speed, -speed, 0.0), mix(1, 0.0, 0.0), p.slope[:1], j)
+        set_normal(c, new_row(c, last, -speed, -speed, 0.0), mix(1, 0.0, 0.0), slope[:1], j)
     return math.sqrt(farthest)
+
+
+@kernel
+def measure_tasks(p: Probes, knots: Array, step: float, out: Array) -> bool:
+    """Write the sigmas (m, n_tasks) that each task is off; return whether the required are met."""
+    met = True
+    for m in range(len(p.shares)):
+        _evaluate_line(p, knots, step, m)
+        for i in range(len(p.tasks)):
+            first, most, square = p.tasks[i]["first"], 0.0, 0.0
+            for r in range(first, first + p.tasks[i]["size"]):
+                square += p.weights[m, r] * excess(p.rows[r], p.error[m, r]) ** 2
+                if not p.rows[r]["joined"]:
+                    most, square = most if square <= most or most != most else square, 0.0
+            out[m, i] = math.sqrt(most)
+            met &= most <= 1 or not p.required[i]
+    return met
 
 
 @kernel
 def observe_obstacles(
     c: Chain,
     p: Probes,
-    world: World,
-    scratch: Scratch,
-    found: Records,
-    shares: Array,
+    watch: Watch,
     span: tuple[float, float],
     settings: tuple[float, float, float, float],
 ) -> tuple[float, float]:
-    """Add a row for each near pair, at these shares of the motion's `span`: its start and duration.
+    """Add a row for each near pair, along a motion with this `span`: its start and duration.
 
     `settings` are the margin, how far beyond it pairs are heeded, a row's variance, and what that
     gains by the squared depth.
     Returns the least distance, and the largest share of the margin that is not kept.
     """
     state, (margin, sight, variance, doubt), last = c.state[0], settings, len(c.knots) - 1
+    (world, scratch, found, shares), (x, _, slope) = watch, _scratch(p)
     leaving = _end_margin(c, p, world, scratch, 0.0, span[0], margin)
     arriving = _end_margin(c, p, world, scratch, 1.0, span[0] + span[1], margin)
     least, lost = math.inf, 0.0
@@ -109,33 +152,33 @@ def observe_obstacles(
         if not state["first"] < knot + part <= state["last"]:
             continue
         _stand_at(c, p, share)
-        wanted = min(margin, leaving + _RAMP * _distance(p.x, c.knots[0, POSITION]))
+        wanted = min(margin, leaving + _RAMP * _distance(x, c.knots[0, POSITION]))
         if state["last"] == last:
-            wanted = min(wanted, arriving + _RAMP * _distance(p.x, c.knots[last, POSITION]))
+            wanted = min(wanted, arriving + _RAMP * _distance(x, c.knots[last, POSITION]))
         count = near_pairs(world, p.work, scratch, span[0] + share * span[1], wanted + sight, found)
         for pair in found[:count]:
             distance = pair["distance"]
             least, lost = min(least, distance), max(lost, 1 - distance / wanted)
-            for j in range(len(p.slope)):
-                p.slope[j] = 0.0
-            add_gradient(world, p.work, pair, 1.0, p.slope)
-            pull_back(p.origin, p.x, p.slope)
+            clear(slope)
+            add_gradient(world, p.work, pair, 1.0, slope)
+            pull_back(p.origin, x, slope)
             spread = variance + doubt * min(distance, 0.0) ** 2
             i = new_row(c, knot, wanted - distance, math.inf, spread)
-            set_normal(c, i, mix(0, part, state["step"]), p.slope, 0)
+            set_normal(c, i, mix(0, part, state["step"]), slope, 0)
     return least, lost
 
 
-@kernel
-def add_dense_rows(c: Chain, shares: Array, slopes: Array, bounds: Array) -> None:
-    """Add rows with `slopes` (m, 3, n) by position, velocity and acceleration at `shares` (m,).
-
-    `bounds` (m, 3) holds each one's low, high and variance.
-    """
-    width = c.noise.shape[1]
+@inlined
+def add_dense_rows(c: Chain, rows: Dense, variances: tuple[float, float, float]) -> None:
+    """Add rows, whose own variance follows from those of position, velocity and acceleration."""
+    (shares, slopes, ranges), width = rows, c.noise.shape[1]
     for m in range(min(len(shares), len(c.rows) - c.state[0]["count"])):
         knot, part = locate_share(shares[m], len(c.knots) - 1)
-        i = new_row(c, knot, bounds[m, 0], bounds[m, 1], bounds[m, 2])
+        variance = 0.0
+        for derivative in range(3):
+            for slope in slopes[m, derivative]:
+                variance += variances[derivative] * slope * slope
+        i = new_row(c, knot, ranges[m, 0], ranges[m, 1], variance)
         for derivative in range(3):
             by = mix(derivative, part, c.state[0]["step"])
             for block in range(4):
@@ -144,10 +187,26 @@ def add_dense_rows(c: Chain, shares: Array, slopes: Array, bounds: Array) -> Non
 
 
 @inlined
+def _scratch(p: Probes) -> tuple[Array, Array, Array]:
+    """Return room for coordinates, for a posture and for a slope."""
+    nv = p.jacobian.shape[2]
+    return p.scratch[0][:nv], p.scratch[1], p.scratch[2][:nv]
+
+
+@inlined
+def _evaluate_line(p: Probes, knots: Array, step: float, m: int) -> None:
+    (x, q, _), error = _scratch(p), p.error[m]
+    evaluate_at(knots, step, p.shares[m], 0, x)
+    integrate(p.origin, x, q)
+    evaluate(p.bodies, p.tasks, p.rows, p.values[m], p.weights[m], q, p.work, error, p.jacobian[m])
+
+
+@inlined
 def _stand_at(c: Chain, p: Probes, share: float) -> None:
-    evaluate_at(c.knots, c.state[0]["step"], share, 0, p.x)
-    integrate(p.origin, p.x, p.q)
-    stand(p.bodies, p.q, p.work)
+    x, q, _ = _scratch(p)
+    evaluate_at(c.knots, c.state[0]["step"], share, 0, x)
+    integrate(p.origin, x, q)
+    stand(p.bodies, q, p.work)
 
 
 @inlined

@@ -7,15 +7,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from motorium.core.arrays import Array
 from motorium.motion.collision.scene import Scene
 from motorium.motion.planning.clock import Deadline
 from motorium.motion.planning.curve import Curve
 from motorium.motion.planning.draft import Draft
+from motorium.motion.planning.flaws import Flaw, Kind
 from motorium.motion.planning.pacing import SHORTEST, Paced, pace, pace_evenly
 from motorium.motion.planning.problem import Problem
 from motorium.motion.planning.seeds import Seeds
-from motorium.motion.planning.timeline import Timeline
-from motorium.motion.planning.verdict import PARTS, Flaw, Kind, contact, judge, overloads, slowing
+from motorium.motion.planning.timeline import PARTS, Timeline
+from motorium.motion.planning.verdict import contact, judge, overloads, slowing, touches
 
 _ROUNDS = 6  # of mending one draft
 _TRIES, _TRIES_FOR_EACH_DURATION = 12, 4  # seeds
@@ -53,10 +55,10 @@ class Search:
     def __init__(self, problem: Problem, scene: Scene | None) -> None:
         self.problem, self._scene, self._deadline = problem, scene, Deadline(problem.time_limit)
 
-    def best(self, before: tuple[Paced, float] | None = None) -> Outcome:
+    def best(self, before: tuple[Paced, Array, float] | None = None) -> Outcome:
         """Return the first motion that converges, trying first the rest of a motion `before`.
 
-        That comes with the share of it which has passed.
+        That comes with the stiffness of its draft, and the share of it which has passed.
         """
         problem = self.problem
         if before and (outcome := self._continue(*before)) and outcome.converged:
@@ -82,7 +84,7 @@ class Search:
         If there are no more because of something that is known, the last one has it as its cause.
         """
         problem, steps, first = self.problem, self.problem.steps, None
-        if duration is None and problem.smooth and all(x.instant for x in problem.tasks):
+        if duration is None and problem.smooth and all(x.instant for x in problem.goals.tasks):
             steps = min(steps, _PATH_STEPS)
         seeds = Seeds(
             problem, self._scene, problem.still(duration or lasting, steps), self._deadline
@@ -108,9 +110,8 @@ class Search:
     def judged(self, draft: Draft, paced: Paced) -> Outcome:
         """Return the outcome of a motion that was made from a draft."""
         problem, curve, timeline = self.problem, paced.curve, draft.timeline
-        if not all(x.instant or x.reference or not x.required for x in problem.tasks):
-            span = curve.start, curve.duration
-            timeline = Timeline(problem.stack, problem.tasks, span, curve.steps, PARTS)
+        if problem.goals.held:
+            timeline = Timeline(problem, curve, PARTS)
         return Outcome(paced, draft, judge(problem, curve, timeline))
 
     def _bad_start(self) -> str:
@@ -124,15 +125,16 @@ class Search:
         if problem.torques and problem.from_rest:
             for flaw in overloads(problem, problem.still(1.0, 1)):
                 return f"the start cannot be held: {flaw.describe()}"
-        touching = contact(problem, x, problem.start)
-        return touching and f"the start is in collision: {touching}"
+        if touches(problem, x, problem.start):
+            return f"the start is in collision: {contact(problem, x, problem.start)}"
+        return ""
 
     def _refusal(self, cause: str, nearest: Outcome | None = None) -> Outcome:
         """Return a failure with no other flaws, on the `nearest` motion or on one that stays."""
         if nearest:
             return nearest._replace(cause=cause, flaws=[])
         curve = self.problem.still(self.problem.duration or 1.0, self.problem.steps)
-        return Outcome(Paced.evenly(curve, curve.duration), Draft(self.problem, curve), [], cause)
+        return Outcome(Paced(curve, curve), Draft(self.problem, curve), [], cause)
 
     def _first(
         self, duration: float | None, tries: int, lasting: float = 1.0, longer: bool = False
@@ -160,9 +162,9 @@ class Search:
         for rounds in range(_ROUNDS):
             moving, curve = draft.descend(self._deadline), draft.curve
             if not moving:
-                failures.append(self._stuck(draft, Paced.evenly(curve, curve.duration)))
+                failures.append(self._stuck(draft, Paced(curve, curve)))
                 break
-            paced = finish(curve) if finish else Paced.evenly(curve, curve.duration)
+            paced = finish(curve) if finish else Paced(curve, curve)
             if (outcome := self.judged(draft, paced)).converged:
                 return outcome
             failures.append(outcome)
@@ -170,12 +172,7 @@ class Search:
             conflict = rounds > 1 and Kind.TASK in kinds and kinds & _TOO_QUICK
             if conflict or (finish and Kind.RATE in kinds) or self._deadline.passed:
                 break
-            draft.mend(
-                [
-                    x._replace(where=paced.on_path(x.where)) if x.kind is Kind.COLLISION else x
-                    for x in outcome.flaws
-                ]
-            )
+            draft.mend([_on_path(flaw, paced) for flaw in outcome.flaws])
         # Leaning on one flaw in vain only makes others, which would hide the cause.
         nearest = min(failures, key=lambda failure: len(failure.kinds))
         hurried = failures[0].kinds & _TOO_QUICK and Kind.TASK in nearest.kinds
@@ -217,7 +214,7 @@ class Search:
         outcome = self.judged(Draft(self.problem, curve), paced)
         return outcome if outcome.converged else failed
 
-    def _continue(self, before: Paced, share: float) -> Outcome | None:
+    def _continue(self, before: Paced, stiffness: Array, share: float) -> Outcome | None:
         """Condition the rest of a motion on the new problem."""
         problem = self.problem
         if share >= 1:
@@ -227,8 +224,10 @@ class Search:
             if problem.duration is None and duration < self._least_duration():
                 return None
             seed = problem.adopt(before.curve, share, duration, problem.steps)
-            return self._polish(Draft(problem, seed))
-        path, passed, rate = before.path, *(float(before.on_path(share, row)) for row in range(2))
+            draft = Draft(problem, seed)
+            draft.heed(stiffness)
+            return self._polish(draft)
+        path, (passed, rate) = before.path, before.on_path(share)
         steps, left = min(path.steps, problem.steps), (1 - passed) * path.duration
         seed = path.resumed(passed, problem.x, problem.v / rate, problem.start, left, steps)
         return self._polish_path(Draft(problem, seed, paced=True), rate)
@@ -267,7 +266,7 @@ class Search:
 
     def _least_duration(self) -> float:
         """Return the time from the start to the last moment that a task names."""
-        named = [t for x in self.problem.tasks for t in (x.first, x.last) if math.isfinite(t)]
+        named = [t for x in self.problem.goals.tasks for t in (x.first, x.last) if math.isfinite(t)]
         return max(max(named, default=0.0) - self.problem.start, 0.0)
 
     def _guess_duration(self) -> float:
@@ -280,3 +279,10 @@ class Search:
             draft.descend(self._deadline, rough=True)
             duration = max(duration * slowing(problem, draft.curve), braking, SHORTEST)
         return duration
+
+
+def _on_path(flaw: Flaw, paced: Paced) -> Flaw:
+    """Return a flaw of a paced curve with its moments as shares of the path."""
+    if flaw.kind is not Kind.COLLISION:
+        return flaw
+    return flaw._replace(where=[paced.on_path(share)[0] for share in flaw.where])

@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Iterator
 from functools import cached_property
-from itertools import count, pairwise
+from itertools import compress, count, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -17,8 +17,7 @@ from motorium.motion.planning.curve import Curve
 from motorium.motion.planning.draft import Draft
 from motorium.motion.planning.problem import Problem
 from motorium.motion.planning.timeline import Timeline
-from motorium.motion.planning.verdict import contact, task_distances
-from motorium.motion.tasks.timed import END
+from motorium.motion.planning.verdict import contact, touches
 
 _SAMPLES = 30_000  # for one search of a route; the time limit is heeded between searches
 _PIECES = 16  # that are tried for a goal at the end, before IK is asked
@@ -49,7 +48,7 @@ class Seeds:
         self, problem: Problem, scene: Scene | None, still: Curve, deadline: Deadline
     ) -> None:
         self._problem, self._scene, self._still, self._deadline = problem, scene, still, deadline
-        self._contacts: dict[int, str] = {}
+        self._touching: dict[int, Array] = {}  # coordinates that would serve a line, but collide
         self._solvers: dict[int, IK] = {}
         self.impossible = self.blocked = ""
         self.route: Array | None = None
@@ -59,7 +58,7 @@ class Seeds:
         problem, still = self._problem, self._still
         if problem.collider is None:
             yield still
-        if all(timed.first == END for timed in problem.tasks):
+        if problem.goals.final:
             draft, stops = self._to_goal()
             if problem.collider and stops[0].known is not None:
                 yield problem.adopt(draft.curve, 0.0, still.duration, still.steps)
@@ -104,14 +103,14 @@ class Seeds:
         """Look for a free goal with a single piece, which is the best if nothing is in its way."""
         problem, duration = self._problem, self._still.duration
         seed = problem.still(duration, 1)
-        for k in range(_PIECES if problem.wary.any() else 1):
+        for k in range(_PIECES if problem.goals.wary.any() else 1):
             if k:
                 x = np.array([problem.x, self._scattered(problem.x, k + 1)])
                 seed = Curve.through(
                     x, np.array([problem.v, 0 * x[0]]), seed.start, duration, seed.smooth
                 )
             draft, stops = self._unhindered(seed)
-            if stops[0].touching and problem.wary.any():
+            if stops[0].touching and problem.goals.wary.any():
                 draft.obstacles = True
                 draft.descend(self._deadline, rough=True)
                 stops = self._stops(draft)
@@ -129,18 +128,18 @@ class Seeds:
     def _stops(self, draft: Draft) -> list[_Stop]:
         """Return where goals apply and where the last task does, and note any contact there."""
         problem, curve, timeline = self._problem, draft.curve, draft.timeline
-        required = [i for i, timed in enumerate(problem.tasks) if timed.required]
-        goals = [problem.stack.row_slices[i].start for i in required if problem.tasks[i].instant]
-        distances, x = task_distances(problem, curve, timeline)[1], curve.sample(timeline.shares)[0]
+        tasks = zip(problem.goals.tasks, problem.goals.stack.row_slices, strict=True)
+        goals = [rows.start for timed, rows in tasks if timed.required and timed.instant]
+        distances, x = timeline.measure(curve)[1].tolist(), curve.sample(timeline.shares)[0]
         stops = []
         for line, share in enumerate(timeline.shares.tolist()):
             if line == len(x) - 1 or any(timeline.weights[line, row] for row in goals):
-                met = all(distances[line, i] <= 1 for i in required)
-                touching = contact(problem, x[line], self._time(share)) if met else ""
-                self._contacts[line] = self._contacts.get(line) or touching
-                stops.append(
-                    _Stop(line, share, x[line] if met and not touching else None, bool(touching))
-                )
+                met = all(far <= 1 for far in compress(distances[line], problem.goals.required))
+                touching = met and touches(problem, x[line], self._time(share))
+                if touching:
+                    self._touching.setdefault(line, x[line])
+                known = x[line] if met and not touching else None
+                stops.append(_Stop(line, share, known, touching))
         return stops
 
     def _reach(self, timeline: Timeline, stop: _Stop, before: Array, attempt: int) -> Array:
@@ -156,7 +155,7 @@ class Seeds:
                 tasks,
                 scene=self._scene,
                 margin=_IK_MARGIN,
-                restarts=_IK_RESTARTS if known is None and problem.wary.any() else 20,
+                restarts=_IK_RESTARTS if known is None and problem.goals.wary.any() else 20,
                 seed=problem.seed,
             )
         start = problem.chart.postures(self._scattered(before, attempt // 2 * 2)[None])[0]
@@ -164,10 +163,9 @@ class Seeds:
         if not found.converged and known is not None:
             return known
         if not found.converged and attempt == 0 and not self._deadline.passed:
-            touching = self._contacts[line]
-            cause = (
-                f"is in collision: {touching}" if touching else f"is out of reach: {found.reason}"
-            )
+            cause = f"is out of reach: {found.reason}"
+            if line in self._touching:
+                cause = f"is in collision: {contact(problem, self._touching[line], time)}"
             self.impossible = f"the goal {'' if share == 1 else f'at {time:.3g} s '}{cause}"
         return problem.chart.coordinates(found.q)
 
@@ -217,9 +215,9 @@ def _eased(s: Array) -> Array:
 
 def _tasks_at(timeline: Timeline, line: int) -> list:
     """Return copies of the tasks as they stand at one moment; only those required, if any is."""
-    stack, tasks = timeline.stack, []
+    stack, tasks = timeline.goals.stack, []
     for timed, rows, values in zip(
-        timeline.tasks, stack.row_slices, stack.value_slices, strict=True
+        timeline.goals.tasks, stack.row_slices, stack.value_slices, strict=True
     ):
         if timeline.weights[line, rows.start]:
             task = copy.copy(timed.task)

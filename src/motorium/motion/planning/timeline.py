@@ -1,80 +1,90 @@
 """Tasks laid out over the time of a plan."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from motorium.core.arrays import Array
 from motorium.core.errors import MotoriumError
-from motorium.motion.planning.rows import Probes
-from motorium.motion.tasks.stack import Stack, as_task
+from motorium.motion.planning.curve import Curve
+from motorium.motion.planning.problem import Problem
+from motorium.motion.planning.rows import Probes, measure_tasks
 from motorium.motion.tasks.timed import END, Timed
+
+PARTS = 4  # a required interval is judged at so many moments in each step
 
 _SAME = 1e-9  # shares of a duration that are this near are one moment
 _PRECEDENCE = 1e4  # how much more the loosest row of a priority weighs than the tightest after it
 _AT_END = np.ones(1)
 
 
-def as_timed(tasks: Any) -> list[Timed]:
-    """Return one task or many as `Timed`; those with no time apply throughout."""
-    given = tasks if isinstance(tasks, Iterable) else [tasks]
-    timed = [x if isinstance(x, Timed) else as_task(x) for x in given]
-    return [x if isinstance(x, Timed) else Timed(x, -END, END, x.required) for x in timed]
-
-
 class Timeline:
     """The targets and weights of tasks at each moment at which any applies.
 
-    An interval is probed at each of `steps` knots that it covers but the first of the plan. If it
-    is required and its target is fixed, it is also probed in `parts` between each two.
+    An interval is probed at each of the curve's knots that it covers but the first of the plan.
+    If it is required and its target is fixed, it is also probed in `parts` between each two.
 
     Attributes:
         shares: (m,) the moments, as shares of the duration.
         values, weights: a line of the stack's for each; a weight is zero where it does not apply.
+        probes: what the kernels need.
     """
 
-    def __init__(
-        self,
-        stack: Stack,
-        tasks: Sequence[Timed],
-        span: tuple[float, float],
-        steps: int,
-        parts: int = 1,
-    ) -> None:
-        self.stack, self.tasks, self.span = stack, tasks, span
-        self.shares, lines = _merged([self._moments(x, steps, parts) for x in tasks])
-        self.values = np.empty((len(self.shares), len(stack.values)))
-        self.values[:], self.weights = stack.values, np.zeros((len(self.shares), len(stack.rows)))
-        for timed, own, rows, values in zip(
-            tasks, lines, stack.row_slices, stack.value_slices, strict=True
-        ):
-            self.weights[own, rows] = stack.weights[rows] * (span[1] / steps) ** timed.per_second
-            if timed.reference is not None:
-                self._follow(timed, own, rows, values)
-
-    def probes(self, origin: Array, wary: Any) -> Probes:
-        """Return what the kernels need, with new scratch."""
-        stack, robot, shape = self.stack, self.stack.robot, self.weights.shape
-        return Probes(
-            *(robot.packed, stack.records, stack.rows, wary, origin),
-            *(
-                self.shares,
-                self.values,
-                self.weights,
-                np.zeros(shape),
-                np.zeros((*shape, robot.nv)),
-            ),
-            *(robot.workspace(), np.empty(robot.nv), np.empty(robot.nq), np.empty(robot.nv)),
+    def __init__(self, problem: Problem, curve: Curve, parts: int = 1) -> None:
+        self.goals, self._chart, self.parts = problem.goals, problem.chart, parts
+        self._span, stack = (curve.start, curve.duration), problem.goals.stack
+        if self.goals.final:
+            self.shares: Array = _AT_END
+            self.values, self.weights = stack.values[None].copy(), stack.weights[None].copy()
+        else:
+            self._lay_out(curve.steps)
+        robot, shape = stack.robot, self.weights.shape
+        self.probes = Probes(
+            robot.packed,
+            stack.records,
+            stack.rows,
+            self.goals.required,
+            self.goals.wary,
+            self._chart.origin,
+            self.shares,
+            self.values,
+            self.weights,
+            np.zeros(shape),
+            np.zeros((*shape, robot.nv)),
+            robot.workspace(),
+            np.empty((3, robot.nq)),
         )
 
-    def errors(self, q: Array) -> Array:
-        """Return the errors (m, n_rows) at a posture for each moment."""
-        return self.stack.linearize(q, self.values, self.weights)[0]
+    def measure(self, curve: Curve, all_tasks: bool = False) -> tuple[bool, Array]:
+        """Return whether a curve meets the required tasks, and their sigmas (m, n_tasks) off.
+
+        The errors are left in the `probes`. Unless `all_tasks`, the others' figures mean nothing.
+        """
+        if self.goals.stack.external:
+            self.fill_external(curve, all_tasks=all_tasks)
+        distances = np.empty((len(self.shares), len(self.goals.tasks)))
+        return measure_tasks(self.probes, curve.knots, curve.step, distances), distances
+
+    def fill_external(self, curve: Curve, lines: Any = True, all_tasks: bool = True) -> None:
+        """Linearise the tasks that Python evaluates, into some `lines` of the probes."""
+        stack, probes = self.goals.stack, self.probes
+        for task, rows in stack.external:
+            if not (all_tasks or self.goals.required[stack.index(task)]):
+                continue
+            if len(used := np.flatnonzero(lines * self.weights[:, rows.start])):
+                q = self._chart.postures(curve.sample(self.shares[used])[0])
+                parts = probes.error[used, rows], probes.jacobian[used, rows]
+                task.fill(stack.robot, q, *parts)
+                probes.error[used, rows], probes.jacobian[used, rows] = parts
 
     def precedence(self) -> Array:
         """Return the factors (n_rows,) that make each priority outweigh those after it."""
-        levels, factors = self.stack.rows["level"], np.ones(len(self.stack.rows))
+        rows = self.goals.stack.rows
+        factors = np.array([1.0] * len(rows))
+        if not self.goals.ranked:
+            return factors
+        levels = rows["level"]
         for level in reversed(range(max(levels.tolist()))):
             own = self.weights[:, levels == level]
             after = (self.weights * factors)[:, levels > level].max(initial=0.0)
@@ -82,10 +92,23 @@ class Timeline:
             factors[levels == level] = max(_PRECEDENCE * after / loosest, 1.0)
         return factors
 
-    def _moments(self, timed: Timed, steps: int, parts: int) -> Array:
+    def _lay_out(self, steps: int) -> None:
+        tasks, stack = self.goals.tasks, self.goals.stack
+        self.shares, lines = _merged([self._moments(x, steps) for x in tasks])
+        self.values = np.empty((len(self.shares), len(stack.values)))
+        self.values[:], self.weights = stack.values, np.zeros((len(self.shares), len(stack.rows)))
+        for timed, own, rows, values in zip(
+            tasks, lines, stack.row_slices, stack.value_slices, strict=True
+        ):
+            step = (self._span[1] / steps) ** timed.per_second
+            self.weights[own, rows] = stack.weights[rows] * step
+            if timed.reference is not None:
+                self._follow(timed, own, rows, values)
+
+    def _moments(self, timed: Timed, steps: int) -> Array:
         if timed.first == END:
             return _AT_END
-        start, duration = self.span
+        start, duration = self._span
         first, last = (timed.first - start) / duration, (timed.last - start) / duration
         if max(first, last if last < END else 0.0) > 1 + _SAME:
             raise MotoriumError(
@@ -94,7 +117,7 @@ class Timeline:
             )
         if timed.instant:
             return np.array([first])
-        parts = parts if timed.required and timed.reference is None else 1
+        parts = self.parts if timed.required and timed.reference is None else 1
         grid = np.arange(parts, steps * parts + 1) / (steps * parts)
         inside = grid[(grid > first - _SAME) & (grid < last + _SAME)]
         if timed.reference is not None and len(inside):  # Its ends would fight the knots nearby.
@@ -106,7 +129,7 @@ class Timeline:
         assert reference is not None
         places = self.shares[lines] * (len(reference) - 1)
         if reference.times is not None:
-            times = self.span[0] + self.span[1] * self.shares[lines]
+            times = self._span[0] + self._span[1] * self.shares[lines]
             places = np.interp(times, reference.times, np.arange(len(reference)))
         if reference.values is not None:
             blended = _between(reference.values, places)
@@ -123,8 +146,6 @@ class Timeline:
 
 def _merged(moments: Sequence[Array]) -> tuple[Array, list[Any]]:
     """Return all the moments in order, and where each task's are among them."""
-    if all(x is _AT_END for x in moments):
-        return _AT_END, [0] * len(moments)
     if len(moments) == 1 and (moments[0][1:] > moments[0][:-1] + _SAME).all():
         return moments[0], [slice(None)]
     shares = np.sort(np.concatenate(moments))

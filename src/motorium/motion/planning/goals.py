@@ -1,0 +1,50 @@
+"""The tasks of a plan, packed together."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from motorium.core.arrays import Mask
+from motorium.motion.tasks.stack import Stack, as_task
+from motorium.motion.tasks.timed import END, Timed
+from motorium.robot.robot import Robot
+
+
+class Goals(NamedTuple):
+    """Tasks with their times, and what a planner asks about them."""
+
+    tasks: tuple[Timed, ...]
+    stack: Stack
+    required: Mask  # (n_tasks,)
+    wary: Mask  # (n_rows,) required and not linear
+    curved: bool  # whether any task is not linear
+    ranked: bool  # whether any has a priority
+    final: bool  # whether all apply only at the end
+    held: bool  # whether a required one has a fixed target over an interval
+    clocked: bool  # whether any names a time
+
+    @classmethod
+    def of(cls, robot: Robot, tasks: Sequence[Timed], stack: Stack | None = None) -> Self:
+        """Return them packed for a robot, unless the `stack` of the same tasks is given."""
+        stack = stack or Stack(robot, [timed.task for timed in tasks])
+        wary = np.asarray(stack.bend.any(axis=1))
+        curved = any(wary.tolist())
+        for timed, rows in zip(tasks, stack.row_slices, strict=True):
+            if not timed.required:
+                wary[rows] = False
+        return cls(
+            *(tuple(tasks), stack, np.array([x.required for x in tasks]), wary),
+            curved=curved,
+            ranked=any(x.task.priority is not None for x in tasks),
+            final=all(x.first == END for x in tasks),
+            held=any(x.required and not x.instant and x.reference is None for x in tasks),
+            clocked=any(x.clocked for x in tasks),
+        )
+
+
+def as_timed(tasks: Any) -> list[Timed]:
+    """Return one task or many as `Timed`; those with no time apply throughout."""
+    given = tasks if isinstance(tasks, Iterable) else [tasks]
+    timed = [x if isinstance(x, Timed) else as_task(x) for x in given]
+    return [x if isinstance(x, Timed) else Timed(x, -END, END, x.required) for x in timed]
