@@ -8,12 +8,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from motorium.core.arrays import Array
 from motorium.report.document import Figure
 
 Trace = dict[str, Any]
 
 BLUE, GREY, ORANGE, GREEN = "#1764ab", "#8b95a5", "#d9730d", "#2a8c5a"
-PALETTE = (BLUE, ORANGE, GREEN, "#b0366b", "#7352b8", "#0f8f9c", "#8c6d1f", GREY)
+PALE_BLUE, PURPLE, RED = "#aecbe6", "#7352b8", "#d1242f"
+PALETTE = (BLUE, ORANGE, GREEN, "#b0366b", PURPLE, "#0f8f9c", "#8c6d1f", GREY)
 MOST_POINTS = 4000  # in one trace; longer ones are thinned
 
 _PANEL_HEIGHT = 190  # pixels, of which _GAP lie between one panel and the next
@@ -43,7 +45,8 @@ def line(name: str, x: ArrayLike, y: ArrayLike, colour: str = BLUE, width: float
 def dots(name: str, x: ArrayLike, y: ArrayLike, colour: str = GREY) -> Trace:
     """Return a cloud of points."""
     marker = {"color": colour, "size": 3, "opacity": 0.45}
-    return _trace(name, x, y) | {"mode": "markers", "marker": marker}
+    evenly = np.s_[:: max(-(-np.size(x) // MOST_POINTS), 1)]
+    return _trace(name, x, y, evenly) | {"mode": "markers", "marker": marker}
 
 
 def band(name: str, x: ArrayLike, low: ArrayLike, high: ArrayLike, colour: str = BLUE) -> Trace:
@@ -113,10 +116,21 @@ def _layout(height: int, **margins: int) -> dict[str, Any]:
     }
 
 
-def _trace(name: str, x: ArrayLike, y: ArrayLike) -> Trace:
-    stride = max(-(-np.size(x) // MOST_POINTS), 1)
-    across, up = (_numbers(np.asarray(values)[::stride]) for values in (x, y))
+def _trace(name: str, x: ArrayLike, y: ArrayLike, rows: Any = None) -> Trace:
+    """Return some `rows` of the points; by default, those that keep a curve's outline."""
+    rows = _extreme_rows(np.asarray(y, dtype=float)) if rows is None else rows
+    across, up = (_numbers(np.asarray(values)[rows]) for values in (x, y))
     return {"type": "scatter", "name": _plain(name), "x": across, "y": up}
+
+
+def _extreme_rows(y: Array) -> Any:
+    """Return the lowest and highest row of each run of a long curve, so that no spike is lost."""
+    if len(y) <= MOST_POINTS:
+        return np.s_[:]
+    run = -(-len(y) // (MOST_POINTS // 2 - 1))
+    runs = np.pad(y, (0, -len(y) % run), mode="edge").reshape(-1, run)
+    starts = run * np.arange(len(runs))
+    return np.unique([0, len(y) - 1, *starts + runs.argmin(axis=1), *starts + runs.argmax(axis=1)])
 
 
 def _numbers(values: ArrayLike) -> list[float | None]:
