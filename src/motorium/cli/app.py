@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from motorium.cli import contexts, dynamics, imitation, motion, stopping
+from motorium.cli import contexts, dynamics, imitation, motion, stopping, viewing
 from motorium.core.errors import MotoriumError
 
 BAD_INPUT = 2
@@ -23,6 +23,7 @@ app.add_typer(dynamics.commands)
 app.add_typer(contexts.commands)
 app.add_typer(motion.commands)
 app.add_typer(imitation.commands)
+app.add_typer(viewing.commands)
 
 
 def _print_version(asked: bool) -> None:

@@ -9,13 +9,17 @@ from plotly.offline import get_plotlyjs
 from motorium.core.files import PathLike, atomic_write
 from motorium.report.document import Section
 
+TEMPLATES = Environment(
+    loader=PackageLoader("motorium.report"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    auto_reload=False,
+)
+
 
 def write_page(path: PathLike, title: str, sections: Sequence[Section]) -> None:
     """Write the report, replacing `path` atomically."""
-    templates = Environment(
-        loader=PackageLoader("motorium.report"), autoescape=True, undefined=StrictUndefined
-    )
-    page = templates.get_template("page.html").render(
+    page = TEMPLATES.get_template("page.html").render(
         title=title, sections=sections, plotly=get_plotlyjs(), version=version("motorium")
     )
     with atomic_write(path) as file:

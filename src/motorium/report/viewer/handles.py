@@ -1,0 +1,112 @@
+"""The handles with which a user drags things."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from motorium.core.arrays import Array
+from motorium.report.viewer.panel import markup
+from motorium.report.viewer.stage import Stage, place
+from motorium.robot.poses import pose_from_quaternion
+
+_HANDLE_PIXELS = 75
+
+
+@dataclass(eq=False)
+class Movable:
+    """A target or an obstacle that can be dragged.
+
+    Attributes:
+        node, body: the node that carries its drawing, and the mesh to click on.
+        pose: 4x4, in the node's parent.
+        assign: gives a new pose to the task or shape.
+        turns: whether its rotation matters.
+    """
+
+    name: str
+    node: Any
+    body: Any
+    pose: Array
+    assign: Callable[[Array], None]
+    turns: bool
+
+    def move(self, pose: Array) -> None:
+        """Move it, and its drawing."""
+        self.assign(pose)
+        self.pose = pose
+        place(self.node, pose)
+
+
+class Handles:
+    """Drags one movable at a time, chosen by a click on it or from a list.
+
+    It calls `moved` after each change, with whether the user has let go.
+    """
+
+    def __init__(
+        self, stage: Stage, movables: list[Movable], first: int, moved: Callable[[bool], None]
+    ) -> None:
+        self._stage, self._moved = stage, moved
+        self._by_label = {f"{k}. {item.name}": item for k, item in enumerate(movables, 1)}
+        self._homes = {item: item.pose for item in movables}
+        self._list = stage.gui.add_dropdown("Drag", list(self._by_label))
+        self._readout = stage.gui.add_html("")
+        self.gizmo: Any = None
+        stage.when(self._list.on_update, lambda _: self.choose(self._list.value))
+        stage.when(stage.gui.add_button("Put everything back").on_click, lambda _: self.reset())
+        for label, item in self._by_label.items():
+            stage.when(item.body.on_click, partial(self.choose, label))
+        self.choose(list(self._by_label)[first])
+
+    def choose(self, label: str, _click: object = None) -> None:
+        """Put the handles on the movable that goes by this entry of the list."""
+        stage, item = self._stage, self._by_label[label]
+        if self.gizmo is not None:
+            self.gizmo.remove()
+        self._list.value, parent = label, item.node.name.rpartition("/")[0]
+        self.gizmo = add_gizmo(stage, parent, item.pose, item.turns)
+        stage.when(
+            self.gizmo.on_update, lambda x: self.drag(item, pose_of(x.target), x.phase == "end")
+        )
+        self._read_out(item)
+
+    def drag(self, item: Movable, pose: Array, released: bool) -> None:
+        """Move one of them."""
+        item.move(pose)
+        self._read_out(item)
+        self._moved(released)
+
+    def reset(self) -> None:
+        """Put each where the file has it."""
+        for item, home in self._homes.items():
+            item.move(home)
+        self.choose(self._list.value)
+        self._moved(True)
+
+    def _read_out(self, item: Movable) -> None:
+        """Show where it is, in the keys of a problem file."""
+        keys = {"position": item.node.position}
+        if item.turns:
+            keys["quaternion"] = item.node.wxyz
+        lines = [f"{key} = {(value.round(4) + 0.0).tolist()}" for key, value in keys.items()]
+        self._readout.content = markup("code", lines)
+
+
+def add_gizmo(stage: Stage, parent: str, pose: Array, turns: bool) -> Any:
+    """Draw arrows to drag, and arcs if it `turns`, at a 4x4 pose in the node `parent`."""
+    gizmo = stage.scene.add_transform_controls(
+        stage.node(parent),
+        _HANDLE_PIXELS,
+        fixed=True,
+        line_width=3.5,
+        depth_test=False,
+        disable_rotations=not turns,
+    )
+    place(gizmo, pose)
+    return gizmo
+
+
+def pose_of(gizmo: Any) -> Array:
+    """Return where a gizmo is, as a 4x4 pose."""
+    return pose_from_quaternion(gizmo.position, gizmo.wxyz)

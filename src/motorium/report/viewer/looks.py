@@ -1,0 +1,110 @@
+"""What a robot looks like: the coloured solids on each of its links."""
+
+import logging
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+from xml.etree import ElementTree
+
+import numpy as np
+
+from motorium.core.errors import MotoriumError
+from motorium.robot.geometry import read_geometry
+from motorium.robot.robot import Robot
+from motorium.robot.solids import Solid
+from motorium.robot.source import Source
+from motorium.robot.urdf import parse_xml, read_numbers
+
+Rgba = tuple[float, ...]  # each from 0 to 1
+
+PLAIN: Rgba = (0.75, 0.77, 0.8, 1.0)
+
+_JOINT: Rgba = (0.15, 0.4, 0.7, 1.0)
+_SHOWN_GROUPS = 3  # MuJoCo hides the geoms of later groups
+_BONE = 0.12  # a skeleton's thickness, in lengths of its longest bone, halved
+
+
+class Piece(NamedTuple):
+    """A solid in the frame of a link."""
+
+    link: str
+    solid: Solid
+    rgba: Rgba = PLAIN
+
+
+def pieces_of(robot: Robot, collision: bool = False) -> list[Piece]:
+    """Return the robot's visual geometry, or else its collision geometry, or else a skeleton."""
+    for kind, read in (("visual", _visual), ("collision", _collision))[collision:]:
+        try:
+            if pieces := [piece for piece in read(robot.source) if piece.rgba[3] > 0]:
+                return pieces
+        except MotoriumError as error:
+            cause = str(error).removeprefix("collision needs ")
+            logging.getLogger("motorium").warning("The %s geometry is not drawn: %s", kind, cause)
+    return list(_skeleton(robot))
+
+
+def _collision(source: Source) -> list[Piece]:
+    return [Piece(link, x) for link, solids in read_geometry(source)[0].items() for x in solids]
+
+
+def _visual(source: Source) -> list[Piece]:
+    if source.text is None:
+        return []
+    return (_urdf_visual if source.format == "urdf" else _mjcf_visual)(source.text, source)
+
+
+def _urdf_visual(text: str, source: Source) -> list[Piece]:
+    """A <visual> states its solid as a <collision> does, so it is read as one."""
+    root = parse_xml(text)
+    named = {x.get("name"): x.find("color") for x in root.iterfind(".//material[color]")}
+    colours = []
+    for element in root.findall("link/collision"):
+        element.tag = "unused"
+    for element in root.findall("link/visual"):
+        element.tag, colour = "collision", element.find("material/color")
+        if colour is None and (material := element.find("material")) is not None:
+            colour = named.get(material.get("name"))
+        colours.append(PLAIN if colour is None else read_numbers(colour, "rgba", "a material", 4))
+    pieces = _collision(replace(source, text=ElementTree.tostring(root, "unicode")))
+    return [piece._replace(rgba=rgba) for piece, rgba in zip(pieces, colours, strict=True)]
+
+
+def _mjcf_visual(text: str, source: Source) -> list[Piece]:
+    """The geoms of each colour in turn are made the only ones that collide, and read as such."""
+    import mujoco
+
+    from motorium.robot.mjcf import drop_looks
+    from motorium.robot.mjcf_geometry import model_solids
+
+    try:
+        spec = mujoco.MjSpec.from_string(text)
+        spec.modelfiledir = source.folder or ""
+        drop_looks(spec, lambda geom: geom.group < _SHOWN_GROUPS)
+        for pair in spec.pairs:
+            spec.delete(pair)
+        model = spec.compile()
+    except (ValueError, mujoco.FatalError) as error:
+        raise MotoriumError(f"the robot's meshes: {' '.join(str(error).split())}") from None
+    colours, dressed = model.geom_rgba.copy(), model.geom_matid >= 0
+    colours[dressed] = model.mat_rgba[model.geom_matid[dressed]]
+    pieces, model.geom_conaffinity[:] = [], 0
+    for rgba in np.unique(colours, axis=0):
+        model.geom_contype[:] = (colours == rgba).all(axis=1) & (model.geom_group < _SHOWN_GROUPS)
+        pieces += [Piece(*found, tuple(rgba.tolist())) for found in model_solids(model)]
+    return pieces
+
+
+def _skeleton(robot: Robot) -> Iterator[Piece]:
+    """Yield a ball at each joint, and a rod to each link from its parent."""
+    from trimesh.geometry import align_vectors
+
+    lengths = [float(np.linalg.norm(link.origin[:3, 3])) for link in robot.links]
+    radius = _BONE * (max(lengths) or 0.2) / 2
+    for link, length in zip(robot.links, lengths, strict=True):
+        if link.joint:
+            yield Piece(link.name, Solid("sphere", np.eye(4), np.full(3, 1.6 * radius)), _JOINT)
+        if link.parent is not None and length > 0:
+            pose = align_vectors((0, 0, 1), link.origin[:3, 3])
+            pose[:3, 3] = link.origin[:3, 3] / 2
+            yield Piece(link.parent, Solid("capsule", pose, np.array([radius, radius, length / 2])))

@@ -1,0 +1,59 @@
+"""The HTML in the viewer's panel. All of it comes from one template, which escapes users' text."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from motorium.core.arrays import Array
+from motorium.report import charts
+from motorium.report.document import show
+from motorium.report.page import TEMPLATES
+
+_COLUMNS, _ROWS = 300, 100  # the units in which the template draws a strip
+
+
+class Area(NamedTuple):
+    """What lies between two curves (n,). Where they are the same, it is a line."""
+
+    low: Array
+    high: Array
+    colour: str
+    outline: float = 1.0  # pixels
+
+
+def markup(macro: str, *arguments: object) -> str:
+    """Return the HTML that one of the template's macros makes."""
+    return str(getattr(TEMPLATES.get_template("viewer.html").module, macro)(*arguments))
+
+
+def strip(
+    title: str,
+    time: Array,
+    span: tuple[float, float],
+    areas: Sequence[Area],
+    limits: tuple[float, float] | None = None,
+) -> dict[str, Any]:
+    """Return a small chart of areas over a `span` of the rising `time` (n,), for the template.
+
+    Each column of it covers the extremes of its rows, so no spike is lost. The vertical `limits`
+    are by default those of the areas.
+    """
+    columns = np.round((time - span[0]) / (span[1] - span[0]) * _COLUMNS).astype(int)
+    x, starts = np.unique(columns, return_index=True)
+    edges = [
+        np.concatenate([np.maximum.reduceat(high, starts), np.minimum.reduceat(low, starts)[::-1]])
+        for low, high, *_ in areas
+    ]
+    bottom, top = limits or (np.min(edges), np.max(edges))
+    shapes = []
+    for area, edge in zip(areas, edges, strict=True):
+        y = _ROWS * np.clip((top - edge) / (top - bottom or 1.0), -1.0, 2.0)
+        points = " ".join(map("{},{:.1f}".format, np.r_[x, x[::-1]].tolist(), y.tolist()))
+        shapes.append({"points": points, "colour": area.colour, "outline": area.outline})
+    return {"title": title, "range": f"{show(bottom)} to {show(top)}", "shapes": shapes}
+
+
+def verdict(converged: bool, headline: str, detail: str) -> str:
+    """Return a banner, green or red."""
+    return markup("banner", charts.GREEN if converged else charts.RED, headline, detail)

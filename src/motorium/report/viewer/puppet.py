@@ -1,0 +1,107 @@
+"""A robot on the stage."""
+
+from typing import Any
+
+import numpy as np
+import trimesh
+
+from motorium.core.arrays import Array
+from motorium.report import charts
+from motorium.report.viewer.looks import Piece, pieces_of
+from motorium.report.viewer.stage import Stage, place, rgb
+from motorium.robot.robot import Robot
+from motorium.robot.solids import Solid
+
+_CREASE = np.radians(35)  # faces that meet at less than this are shaded as one curve
+_ALARM = 0.7  # how much of a failed robot's colour is red
+
+
+class Puppet:
+    """Draws a robot in any posture. What hangs on `node(frame)` moves with that frame."""
+
+    def __init__(self, stage: Stage, robot: Robot) -> None:
+        self.stage, self.robot = stage, robot
+        self._frames: dict[str, Any] = {}
+        self._meshes: list[tuple[Piece, Any]] = []
+        self._failed = False
+        self._q: Array | None = None
+        self._dress(collision=False)
+
+    def add_controls(self) -> None:
+        """Add the choice of geometry to the panel."""
+        box = self.stage.gui.add_checkbox("Collision shapes", False)
+        self.stage.when(box.on_update, lambda _: self._dress(box.value))
+
+    def node(self, frame: str | None) -> str:
+        """Return the name of a frame's node; None stands for the world."""
+        if frame is None:
+            return ""
+        if frame not in self._frames:
+            self.robot.frame(frame)
+            self._frames[frame] = self.stage.scene.add_frame(self.stage.node(), show_axes=False)
+        return self._frames[frame].name
+
+    def mark(self, frame: str, size: float) -> None:
+        """Draw a frame's axes, `size` long [m]."""
+        name = self.stage.node(self.node(frame))
+        self.stage.scene.add_frame(name, axes_length=size, axes_radius=size / 25)
+
+    def pose(self, q: Array) -> None:
+        """Move to a posture (nq,)."""
+        self._q = q
+        with self.stage.server.atomic():
+            for frame, node in self._frames.items():
+                place(node, self.robot.pose(q, frame))
+
+    def alarm(self, failed: bool) -> None:
+        """Turn red, or back."""
+        self._failed = failed
+        for piece, mesh in self._meshes:
+            own = 255 * np.clip(piece.rgba[:3], 0, 1)
+            colour = own + _ALARM * failed * (rgb(charts.RED) - own)
+            mesh.color = tuple(colour.round().astype(int).tolist())
+
+    def extent(self, q: Array) -> Array:
+        """Return points (n, 3) that span the robot in one posture, or in many."""
+        corners = []
+        for piece, mesh in self._meshes:
+            poses = self.robot.pose(np.atleast_2d(q), piece.link)
+            corners.append(box_around(mesh.vertices) @ poses[:, :3, :3].mT + poses[:, None, :3, 3])
+        return np.concatenate(corners, axis=1).reshape(-1, 3)
+
+    def floor(self, q: Array) -> float:
+        """Return the height of the robot's lowest point in a posture [m]."""
+        rows = ((self.robot.pose(q, x.link)[2], mesh.vertices) for x, mesh in self._meshes)
+        return min(float((vertices @ up[:3]).min() + up[3]) for up, vertices in rows)
+
+    def _dress(self, collision: bool) -> None:
+        for _, mesh in self._meshes:
+            mesh.remove()
+        self._meshes = [
+            (x, add_solid(self.stage, self.node(x.link), x.solid, charts.GREY, x.rgba[3]))
+            for x in pieces_of(self.robot, collision)
+        ]
+        self.alarm(self._failed)
+        if self._q is not None:
+            self.pose(self._q)
+
+
+def add_solid(stage: Stage, parent: str, solid: Solid, colour: str, opacity: float = 1.0) -> Any:
+    """Draw a solid in the node `parent`, and return its handle."""
+    mesh = trimesh.Trimesh(**trimesh.triangles.to_kwargs(solid.triangles()))
+    mesh = trimesh.graph.smooth_shade(mesh, _CREASE, facet_minarea=None)
+    return stage.scene.add_mesh_simple(
+        stage.node(parent),
+        mesh.vertices,
+        mesh.faces,
+        color=rgb(colour),
+        opacity=None if opacity >= 1 else opacity,
+        # A file's faces can point either way, and a double-sided one would shade itself.
+        side="double" if solid.kind == "mesh" else "front",
+        receive_shadow=solid.kind != "mesh",
+    )
+
+
+def box_around(points: Array) -> Array:
+    """Return the corners (8, 3) of the box that holds some points (n, 3)."""
+    return trimesh.bounds.corners([points.min(axis=0), points.max(axis=0)])

@@ -1,0 +1,110 @@
+"""A log with all that is known along it, and its charts for the viewer's panel."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from motorium.context.continuous.load import Load
+from motorium.core.arrays import Array
+from motorium.core.prediction import BAND_SDS, Prediction
+from motorium.report import charts
+from motorium.report.viewer.panel import Area, markup, strip
+from motorium.robot.robot import Robot
+
+PAGE = 10.0  # s of torque that are charted at once
+
+
+class Contexts(NamedTuple):
+    """The `probabilities` (n_rows, n_contexts) of a bank's contexts."""
+
+    names: Sequence[str]
+    probabilities: Array
+
+
+class Weighings(NamedTuple):
+    """The estimate of a payload from each of some rising times (n,) on [s]."""
+
+    time: Array
+    loads: Sequence[Load]
+
+
+@dataclass(frozen=True)
+class Recording:
+    """A motion `q` (n_rows, nq) at a `time` (n_rows,) that rises from 0 [s].
+
+    `tau` and `predicted` have a column for each of `joints`.
+    """
+
+    name: str
+    robot: Robot
+    time: Array
+    q: Array
+    joints: Sequence[str]
+    tau: Array | None = None
+    predicted: Prediction | None = None
+    contexts: Contexts | None = None
+    weighings: Weighings | None = None
+
+    @property
+    def span(self) -> tuple[float, float]:
+        """From its start to its end, which is never at once [s]."""
+        return 0.0, max(float(self.time[-1]), 1e-3)
+
+    def page_at(self, time: float) -> tuple[float, float]:
+        """Return the span of the torque chart that holds a time [s]."""
+        end = self.span[1]
+        start = max(min(time // PAGE * PAGE, end - PAGE), 0.0)
+        return start, min(start + PAGE, end)
+
+    def torque_chart(self, span: tuple[float, float], as_error: bool = False) -> str:
+        """Return a strip for each joint, of logged torque with the prediction and its band.
+
+        `as_error` takes the prediction away from them all.
+        """
+        rows = slice(latest(self.time, span[0]), latest(self.time, span[1]) + 1)
+        layers: dict[str, Area] = {}
+        zero: Array | float = 0.0
+        if self.predicted is not None:
+            mean, sd = self.predicted.mean[rows], np.sqrt(self.predicted.variance[rows])
+            mean, zero = (0 * mean, mean) if as_error else (mean, zero)
+            layers["95% band"] = Area(mean - BAND_SDS * sd, mean + BAND_SDS * sd, charts.PALE_BLUE)
+        if self.tau is not None:
+            logged = self.tau[rows] - zero
+            layers["logged"] = Area(logged, logged, charts.ORANGE, 1.0 if as_error else 2.4)
+        if self.predicted is not None:
+            layers["predicted"] = Area(mean, mean, charts.BLUE, 0.8)
+        slides = dict(zip(self.robot.joint_names, self.robot.prismatic, strict=True))
+        parts = []
+        for j, name in enumerate(self.joints):
+            areas = [x._replace(low=x.low[:, j], high=x.high[:, j]) for x in layers.values()]
+            title = f"{name} [{'N' if slides.get(name) else 'N m'}]"
+            parts.append(strip(title, self.time[rows], span, areas))
+        return markup("strips", parts, [(name, x.colour) for name, x in layers.items()], span)
+
+    def context_chart(self, contexts: Contexts) -> str:
+        """Return a strip of the contexts' probabilities, stacked, along the whole log."""
+        tops = np.cumsum(contexts.probabilities, axis=1).T
+        keys = [(name, charts.colour(k)) for k, name in enumerate(contexts.names)]
+        areas = [Area(0 * top, top, colour) for top, (_, colour) in zip(tops, keys, strict=True)]
+        part = strip("Probability", self.time, self.span, areas[::-1], (0.0, 1.0))
+        return markup("strips", [part], keys, self.span)
+
+    def mass_chart(self, weighings: Weighings) -> str:
+        """Return a strip of the estimated mass and its interval, along the whole log."""
+        mass, low, high = np.array([(x.mass, *x.interval) for x in weighings.loads]).T
+        # The first estimates are vague enough to flatten the rest.
+        margin = 2 * np.median(high - low) + 0.1 * np.ptp(mass)
+        bottom, top = np.quantile(mass, (0.005, 0.995))
+        limits = min(bottom, 0.0) - margin, max(top, 0.0) + margin
+        areas = [Area(low, high, charts.PALE_BLUE), Area(0 * mass, 0 * mass, charts.GREY)]
+        areas.append(Area(mass, mass, charts.BLUE))
+        part = strip("Mass [kg]", weighings.time, self.span, areas, limits)
+        keys = [("95% interval", charts.PALE_BLUE), ("estimate", charts.BLUE), ("0", charts.GREY)]
+        return markup("strips", [part], keys, self.span)
+
+
+def latest(times: Array, time: float) -> int:
+    """Return the index of the last of some rising times that is not after `time`, or else 0."""
+    return max(int(np.searchsorted(times, time, side="right")) - 1, 0)

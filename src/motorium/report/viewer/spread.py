@@ -1,0 +1,67 @@
+"""How uncertain frames are, drawn as ellipsoids."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import trimesh
+from viser.transforms import SO3
+
+from motorium.core.arrays import Array
+from motorium.report import charts
+from motorium.report.viewer.stage import Stage, rgb
+from motorium.robot.robot import Robot
+
+_THINNEST = 0.008  # of the robot's size; a frame that is free along one line only must still show
+_OPACITIES = 0.33, 0.12  # for one posture, and for those of a motion, which overlap
+
+
+def ellipsoids(robot: Robot, frame: str, q: Array, covariance: Array) -> tuple[Array, Array, Array]:
+    """Return the centres (n, 3), rotations (n, 3, 3) and radii (n, 3) [m] of a frame's origin.
+
+    They reach one standard deviation, for postures `q` (n, nq) with a `covariance` (n, nv, nv).
+    """
+    jacobian = robot.jacobian(q, frame)[:, :3]
+    variances, axes = np.linalg.eigh(jacobian @ covariance @ jacobian.mT)
+    axes *= np.linalg.det(axes)[:, None, None]
+    return robot.pose(q, frame)[:, :3, 3], axes, np.sqrt(variances.clip(min=0.0))
+
+
+class Spread:
+    """Draws the ellipsoids of some of the frames of a robot that is `size` across [m]."""
+
+    def __init__(self, stage: Stage, robot: Robot, size: float) -> None:
+        self._thinnest = _THINNEST * size
+        self._robot, ball = robot, trimesh.creation.icosphere(3)
+        self._balls: Any = stage.scene.add_batched_meshes_simple(
+            stage.node(),
+            ball.vertices,
+            ball.faces,
+            np.array([[1.0, 0.0, 0.0, 0.0]]),
+            np.zeros((1, 3)),
+            batched_scales=np.ones((1, 3)),
+            batched_colors=rgb(charts.BLUE),
+            opacity=_OPACITIES[0],
+            lod="off",
+            cast_shadow=False,
+            receive_shadow=False,
+            visible=False,
+        )
+
+    def draw(self, frames: Sequence[str], q: Array, covariance: Array) -> None:
+        """Draw one for each frame in each posture, in place of the last; see `ellipsoids`."""
+        parts = (ellipsoids(self._robot, frame, q, covariance) for frame in frames)
+        centres, axes, radii = map(np.concatenate, zip(*parts, strict=True))
+        balls = self._balls
+        balls.batched_positions, balls.batched_wxyzs = centres, SO3.from_matrix(axes).wxyz
+        balls.batched_scales = np.maximum(radii, self._thinnest)
+        balls.opacity, balls.visible = _OPACITIES[len(q) > 1], True
+
+    @property
+    def largest(self) -> float:
+        """The longest radius that was last drawn [m]."""
+        return float(np.max(self._balls.batched_scales))
+
+    def hide(self) -> None:
+        """Draw none."""
+        self._balls.visible = False

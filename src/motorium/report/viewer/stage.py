@@ -1,0 +1,200 @@
+"""The viewer's server, its lights and camera, and the loop that runs a show on it."""
+
+import contextlib
+import io
+import ipaddress
+import logging
+import socket
+import time
+from collections.abc import Callable
+from itertools import count
+from typing import Any, Protocol, Self
+
+import numpy as np
+import viser
+from viser.transforms import SO3
+
+from motorium.core.arrays import Array
+from motorium.core.errors import MotoriumError
+from motorium.core.threads import single_threaded
+from motorium.report import charts
+from motorium.report.viewer.inbox import Inbox
+from motorium.report.viewer.panel import markup
+
+USUAL_PORT = 8080
+
+_FRAME_PERIOD = 1 / 30  # s
+_PANEL_WIDTH = 340  # pixels
+_FIELD_OF_VIEW = 0.62  # rad, from top to bottom
+_ELEVATION = 0.4  # rad, of the camera
+_AZIMUTHS = np.radians([30, -30, 60, -60])  # from which it may look, about the x axis
+_SUN = (1.5, -0.4, 2.6)  # where the light comes from
+_SKY = np.linspace((214, 223, 235), (250, 251, 253), 256).astype(np.uint8)[:, None]
+
+
+class Show(Protocol):
+    """What a stage presents."""
+
+    def advance(self, elapsed: float) -> None:
+        """Bring the picture up to date, `elapsed` seconds after the last time."""
+
+
+class _PrivateServer(viser.ViserServer):
+    def request_share_url(self, verbose: bool = True) -> None:
+        """Do nothing. Viser would open a public tunnel for any page that asked for one."""
+
+
+class Stage:
+    """A page served at `url`. Only the thread that calls `step` solves or draws.
+
+    With no `port`, it takes the first free one from `USUAL_PORT` on; with 0, any.
+    """
+
+    def __init__(self, host: str, port: int | None) -> None:
+        address = _free_address(host, port or 0)
+        with _quietly():
+            self.server = _PrivateServer(
+                address, USUAL_PORT if port is None else port, label="motorium", verbose=False
+            )
+        self.scene = self.server.scene
+        self.gui: Any = self.server.gui  # mypy would take the values of its controls as read-only
+        self.url = (
+            f"http://{f'[{address}]' if ':' in address else address}:{self.server.get_port()}"
+        )
+        self._inbox, self._numbers, self._last = Inbox(), count(), time.monotonic()
+        self._decorate()
+
+    def node(self, parent: str = "") -> str:
+        """Return a new name in the scene's tree. Users' names could hold its separator."""
+        return f"{parent}/{next(self._numbers)}"
+
+    def when(self, register: Callable[[Any], object], action: Callable[[Any], object]) -> None:
+        """Have `step` call `action` with the latest event of a control, such as `x.on_update`."""
+
+        async def post(event: Any) -> None:  # viser keeps the order only of coroutines
+            if event.client_id is not None:  # the user's doing, not ours
+                self._inbox.post(register, lambda: action(event))
+
+        register(post)
+
+    def frame(self, floor: float, subject: Array, *others: Array) -> float:
+        """Lay a floor at that height, aim the camera, and return the radius that it takes in [m].
+
+        It sees all the points, each (n, 3), from the side on which the `subject` is widest.
+        """
+        points = np.vstack([subject, *others])
+        low, high = points.min(axis=0), points.max(axis=0)
+        centre = (low + high) / 2
+        radius = max(float(np.linalg.norm(points - centre, axis=1).max()), 0.05)
+        cell = 10.0 ** round(float(np.log10(radius / 5)))
+        self.scene.add_grid(
+            "/floor",
+            position=(0.0, 0.0, floor - radius / 500),
+            infinite_grid=True,
+            fade_distance=9 * radius,
+            cell_size=cell,
+            cell_color=(205, 212, 222),
+            section_size=5 * cell,
+            section_color=(172, 182, 197),
+            shadow_opacity=0.16,
+        )
+        camera = self.server.initial_camera
+        camera.fov, camera.look_at = _FIELD_OF_VIEW, centre
+        widths = np.ptp(subject[:, :2] @ [-np.sin(_AZIMUTHS), np.cos(_AZIMUTHS)], axis=0)
+        azimuth = _AZIMUTHS[np.argmax(widths > 0.9 * widths.max())]
+        away = np.cos(_ELEVATION) * np.array([np.cos(azimuth), np.sin(azimuth), np.tan(_ELEVATION)])
+        camera.position = centre + away * radius / np.tan(_FIELD_OF_VIEW / 2)
+        return radius
+
+    @single_threaded
+    def run(self, show: Show) -> None:
+        """Go on until interrupted."""
+        while True:
+            self.step(show)
+
+    def step(self, show: Show) -> None:
+        """Wait for the user or the next frame, and then act on both."""
+        for action in self._inbox.take(self._last + _FRAME_PERIOD - time.monotonic()):
+            action()
+        before, self._last = self._last, time.monotonic()
+        show.advance(self._last - before)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with _quietly():
+            self.server.stop()
+
+    def _decorate(self) -> None:
+        gui, scene = self.gui, self.scene
+        gui.configure_theme(show_logo=False, show_share_button=False, brand_color=rgb(charts.BLUE))
+        gui.main_panel.dock_right()
+        gui.main_panel.set_width(_PANEL_WIDTH)
+        gui.add_html(markup("style"))
+        scene.configure_environment_map(None)
+        scene.configure_default_lights(False)
+        scene.add_light_hemisphere(
+            "/sky", ground_color=(150, 155, 170), intensity=2.2, position=(0.0, 0.0, 1.0)
+        )
+        scene.add_light_directional("/sun", intensity=2.2, cast_shadow=True, position=_SUN)
+        scene.set_background_image(_SKY, format="png")
+
+
+class Line:
+    """Curves of one colour and `thickness` [pixels], in the node `parent`."""
+
+    def __init__(self, stage: Stage, colour: str, thickness: float, parent: str = "") -> None:
+        self._lines = stage.scene.add_line_segments(
+            stage.node(parent),
+            np.zeros((1, 2, 3)),
+            rgb(colour),
+            thickness=thickness,
+            thickness_units="screen",
+            visible=False,
+        )
+
+    def draw(self, paths: Array, colour: str | None = None) -> None:
+        """Join the points of one path (m, 3), or of many (..., m, 3), in place of the last."""
+        ends = np.stack([paths[..., :-1, :], paths[..., 1:, :]], axis=-2).reshape(-1, 2, 3)
+        self._lines.points, self._lines.visible = ends, True
+        if colour is not None:
+            self._lines.colors = np.array(rgb(colour), np.uint8)
+
+    def hide(self) -> None:
+        """Draw none."""
+        self._lines.visible = False
+
+
+def place(node: Any, pose: Array) -> None:
+    """Put a node of the scene at a 4x4 pose in its parent."""
+    node.wxyz, node.position = SO3.from_matrix(pose[:3, :3]).wxyz, pose[:3, 3]
+
+
+def rgb(colour: str) -> tuple[int, int, int]:
+    """Return a colour such as "#1764ab" as viser takes it."""
+    red, green, blue = bytes.fromhex(colour[1:])
+    return red, green, blue
+
+
+def _free_address(host: str, port: int) -> str:
+    """Return the host's address, once it is known that we can listen there; viser would hang."""
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        with socket.create_server((host, port), family=family) as probe:
+            address = probe.getsockname()[0]
+    except (OSError, OverflowError, TypeError) as error:
+        raise MotoriumError(
+            f"cannot serve the viewer: {getattr(error, 'strerror', error)}; "
+            "give another --port, or a --host of this machine"
+        ) from None
+    if not ipaddress.ip_address(address).is_loopback:
+        logging.getLogger("motorium").warning(
+            "Whoever can reach %s can see and use the viewer: it has no password.", address
+        )
+    return address
+
+
+def _quietly() -> contextlib.AbstractContextManager:
+    """Viser announces its start and end whatever it is told."""
+    return contextlib.redirect_stdout(io.StringIO())

@@ -1,0 +1,123 @@
+"""From any mix of files to the viewer."""
+
+import zipfile
+from collections.abc import Sequence
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from motorium.core.errors import MotoriumError
+from motorium.core.files import PathLike, read_toml
+from motorium.core.progress import report_step
+from motorium.core.threads import single_threaded
+from motorium.robot.robot import Robot
+
+if TYPE_CHECKING:
+    from motorium.report.viewer.stage import Show, Stage
+
+ROBOT, MODEL, PROBLEM, LOG, LAYOUT = "robot", "saved model", "problem", "log", "layout"
+
+_KINDS = dict.fromkeys((".urdf", ".xacro", ".xml", ".mjcf"), ROBOT) | {".toml": PROBLEM}
+
+
+def open_stage(host: str, port: int | None) -> "Stage":
+    """Return an empty stage, served on that host and port; see `Stage`."""
+    if find_spec("viser") is None:
+        raise MotoriumError(
+            'the viewer needs viser; in the folder of motorium, run: pip install ".[view]"'
+        )
+    from motorium.report.viewer.stage import Stage
+
+    return Stage(host, port)
+
+
+@single_threaded
+def show_files(
+    stage: "Stage",
+    paths: Sequence[PathLike],
+    *,
+    robot: PathLike | None = None,
+    layout: PathLike | None = None,
+    frame: str | None = None,
+    context: str | None = None,
+) -> "Show":
+    """Put on a stage the show that the files call for, and return it."""
+    from motorium.motion.tasks.custom import middle_posture
+    from motorium.report.viewer.jogging import Jogging
+    from motorium.report.viewer.replaying import Replaying
+    from motorium.report.viewer.solving import Solving
+    from motorium.workflows.problem import read_problem
+    from motorium.workflows.problem_parts import naming
+    from motorium.workflows.viewing_logs import Models, has_base, read_recording
+    from motorium.workflows.viewing_problems import puzzle_of
+
+    files = sort_files(paths, robot, layout)
+    _refuse_spare(files, context)
+    report_step("Reading the files")
+    problem = read_problem(files[PROBLEM]) if PROBLEM in files else None
+    models = Models.read(files[MODEL], context) if MODEL in files else None
+    if ROBOT in files:
+        drawn = Robot.load(files[ROBOT], floating_base=LOG in files and has_base(files[LOG]))
+    elif problem is not None:
+        drawn = problem.robot
+    elif models is not None and models.nominal is not None:
+        drawn = models.nominal
+    else:
+        raise MotoriumError("there is no robot to draw; give its URDF, xacro or MJCF file too")
+    if frame is not None:
+        drawn.frame(frame)
+    scene = problem.scene if problem else None
+    if LOG in files:
+        recording = read_recording(files[LOG], files.get(LAYOUT), drawn, models, frame)
+        return Replaying(stage, recording, frame, scene)
+    if problem is None or not problem.tasks:
+        start = problem.start if problem else middle_posture(drawn)
+        return Jogging(stage, drawn, start, frame, scene)
+    report_step("Solving")
+    with naming(str(files[PROBLEM])):
+        return Solving(stage, puzzle_of(problem, files[PROBLEM]), frame)
+
+
+def sort_files(
+    paths: Sequence[PathLike], robot: PathLike | None = None, layout: PathLike | None = None
+) -> dict[str, Path]:
+    """Return the files by their kind: ROBOT, MODEL, PROBLEM, LOG or LAYOUT."""
+    files = {kind: Path(x) for kind, x in ((ROBOT, robot), (LAYOUT, layout)) if x is not None}
+    kinds = {path: _kind_of(path) for path in map(Path, paths)}
+    for path, kind in kinds.items():
+        if kind == PROBLEM and LOG in kinds.values() and not _names_robot(path):
+            kind = LAYOUT
+        if kind in files:
+            raise MotoriumError(f"{files[kind]} and {path} are each a {kind}; give one")
+        files[kind] = path
+    return files
+
+
+def _kind_of(path: Path) -> str:
+    if not path.exists():
+        raise MotoriumError(f"there is no file {path}")
+    return MODEL if _is_saved(path) else _KINDS.get(path.suffix.lower(), LOG)
+
+
+def _names_robot(path: Path) -> bool:
+    return "robot" in map(str.lower, read_toml(path))
+
+
+def _is_saved(path: Path) -> bool:
+    """Return whether motorium saved it. A log can be a NumPy archive too."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return "motorium.npy" in archive.namelist()
+    except (OSError, zipfile.BadZipFile):
+        return False
+
+
+def _refuse_spare(files: dict[str, Path], context: str | None) -> None:
+    """Refuse what would otherwise be passed over in silence."""
+    if LAYOUT in files and LOG not in files:
+        raise MotoriumError("--layout describes a log, and none was given")
+    if context is not None and MODEL not in files:
+        raise MotoriumError("--context picks a model from a bank, and none was given")
+    for kind in (ROBOT, MODEL) if PROBLEM in files and LOG not in files else ():
+        if kind in files:
+            raise MotoriumError(f"{files[PROBLEM]} names its own {kind}; leave out {files[kind]}")

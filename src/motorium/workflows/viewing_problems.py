@@ -1,0 +1,67 @@
+"""Solving a problem file again and again, while the viewer moves its targets and obstacles."""
+
+from functools import cached_property
+from pathlib import Path
+
+from motorium.motion.ik.ik import IK
+from motorium.motion.ik.results import Solution
+from motorium.motion.planning.result import Plan
+from motorium.report.viewer.solving import MOTION, POSTURE, Puzzle, Solver
+from motorium.workflows.planning import _solve
+from motorium.workflows.posing import _at_end
+from motorium.workflows.problem import Setting
+
+_HASTE = 0.1  # s that a plan may search during a drag
+_MOTION_KEYS = {"duration", "goal", "speed", "rate", "model", "payload", "torque_limits", "steps"}
+
+
+def puzzle_of(problem: Setting, path: Path) -> Puzzle:
+    """Return the problem with its solvers, the planner first if it says anything of a motion."""
+    keys = problem.keys
+    moves = any(timed.required for timed in problem.tasks) and (
+        keys.model_fields_set & _MOTION_KEYS
+        or any(task.options("at", "during", "path") for task in keys.task)
+        or any(obstacle.path for obstacle in keys.obstacle)
+    )
+    solvers: list[tuple[str, Solver]] = [
+        (POSTURE, _Postures(problem)),
+        (MOTION, _Motions(problem, path.parent)),
+    ]
+    ordered = dict(solvers[:: -1 if moves else 1])
+    return Puzzle(path.name, problem.robot, problem.start, problem.tasks, problem.scene, ordered)
+
+
+class _Postures:
+    """Goes on from the last solution, so that the posture follows a drag without jumps."""
+
+    def __init__(self, problem: Setting) -> None:
+        self._problem, self._q = problem, problem.start
+
+    @cached_property
+    def _ik(self) -> IK:
+        x = self._problem
+        options = x.keys.options("margin")
+        return IK(x.robot, _at_end(x.tasks), scene=x.scene, potential=x.potential, **options)
+
+    def solve(self, thorough: bool) -> Solution:
+        solution = self._ik.solve(self._problem.start if thorough else self._q)
+        if solution.converged:
+            self._q = solution.q
+        return solution
+
+
+class _Motions:
+    """Replans from the last plan that converged, or from the start as `motorium plan` does."""
+
+    def __init__(self, problem: Setting, folder: Path) -> None:
+        self._problem, self._folder = problem, folder
+        self._plan: Plan | None = None
+
+    def solve(self, thorough: bool) -> Plan:
+        if thorough or self._plan is None:
+            plan = _solve(self._problem, self._folder, seed=0)[0]
+        else:
+            plan = self._plan.replan(time_limit=_HASTE)
+        if plan.converged or self._plan is None:
+            self._plan = plan
+        return plan

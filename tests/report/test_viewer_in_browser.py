@@ -1,0 +1,75 @@
+import io
+from dataclasses import replace
+
+import numpy as np
+from numpy.testing import assert_allclose
+
+import motorium as mt
+from motorium.logs.write import write_log
+from motorium.robot.poses import pose_from_quaternion
+from motorium.workflows.viewing import show_files
+from tests import simulated
+from tests.report.browser import HOSTILE, visiting
+from tests.report.staging import problem_file, run_until, tool
+
+WIDTH, HEIGHT = 760, 420
+NO_NOTICES = ".mantine-Notifications-root { display: none }"  # that WebGL runs in software
+
+
+def magenta(page):
+    """Return the columns of the pixels that have the colour of the robot's joints."""
+    from PIL import Image
+
+    red, green, blue = np.array(Image.open(io.BytesIO(page.screenshot())), int).T[:3]
+    return np.nonzero((red > green + 80) & (blue > green + 80) & (abs(red - blue) < 30))[0]
+
+
+def on_screen(stage, point):
+    (client,) = stage.server.get_clients().values()
+    camera = client.camera
+    x, y, z, _ = np.linalg.solve(pose_from_quaternion(camera.position, camera.wxyz), [*point, 1])
+    focal = camera.image_height / 2 / np.tan(camera.fov / 2)
+    return camera.image_width / 2 + focal * x / z, camera.image_height / 2 + focal * y / z
+
+
+def test_a_plan_is_drawn_played_and_dragged(stage, tmp_path):
+    show = show_files(stage, [problem_file(tmp_path, "duration = 1.5")])
+    with visiting(f"{stage.url}/?fixedDpr=1", WIDTH, HEIGHT) as page:
+        page.add_style_tag(content=NO_NOTICES)
+        assert "The motion takes 1.5 s" in page.locator(".banner").text_content()
+        assert page.get_by_text(HOSTILE, exact=True).count() == 1
+        assert page.get_by_label("Drag").first.input_value() == f"1. {HOSTILE}"
+        run_until(stage, show, page, lambda: len(magenta(page)) > 300)
+        before = magenta(page).mean()
+
+        page.get_by_role("button", name="Play", exact=True).dispatch_event("click")
+        run_until(stage, show, page, lambda: show.player.time == 1.5)
+        run_until(stage, show, page, lambda: magenta(page).mean() > before + 25)
+
+        x, y = on_screen(stage, tool(show))
+        page.mouse.move(x, y - 55)  # the arrow that points up
+        page.mouse.down()
+        page.mouse.move(x, y - 85, steps=2)
+        page.mouse.up()
+        run_until(stage, show, page, lambda: tool(show)[2] > 0.4)
+        assert show.answer.converged
+        assert_allclose(tool(show)[:2], (0.35, 0.45), atol=1e-3)
+
+
+def test_a_log_is_charted_and_scrubbed(stage, tmp_path):
+    log = simulated.recording()
+    bank = mt.fit_contexts({"only": [log]}, robot=simulated.robot()).renamed([HOSTILE])
+    bank.save(tmp_path / "bank.npz")
+    write_log(replace(log, name="run"), tmp_path / "run.csv")
+    show = show_files(stage, [tmp_path / "run.csv", tmp_path / "bank.npz"], frame="tool0")
+    with visiting(f"{stage.url}/?fixedDpr=1", WIDTH, HEIGHT) as page:
+        page.add_style_tag(content=NO_NOTICES)
+        page.get_by_text("20 s").wait_for(state="detached")
+        page.get_by_text("10 s").wait_for(state="attached")
+        assert page.locator(".strip").count() == 5
+        assert page.get_by_text(HOSTILE, exact=True).count() == 2
+
+        page.locator(".mantine-NumberInput-input").fill("15")
+        run_until(stage, show, page, page.get_by_text("20 s").count)
+        cursor, chart = (page.locator(x).last.bounding_box() for x in (".cursor", ".strip"))
+        assert abs(cursor["x"] - chart["x"] - chart["width"] / 2) < 2
