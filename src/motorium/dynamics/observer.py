@@ -4,7 +4,7 @@ The equation is evaluated on barely smoothed signals, and its error then passes 
 low-pass. So friction's sharp turns stay aligned with the torque that they cause.
 
 From a kernel, call `take` with each reading. When it returns True, about every `causal.PERIOD`,
-set `Terms.payload` if there is one and call `compare` for each model. Further columns, such as a
+set `Terms.payload` if there is one and call `predict` and `subtract`. Further columns, such as a
 payload's regressor at `sample`, stay aligned with the residual if they pass through `follow`.
 """
 
@@ -12,10 +12,9 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from motorium.core.arrays import Array, as_positive, as_sample
-from motorium.core.jit import compile_for, inlined, kernel
+from motorium.core.arrays import Array
+from motorium.core.jit import inlined, kernel
 from motorium.dynamics import drives, noise
 from motorium.dynamics.equation import (
     Equation,
@@ -24,7 +23,6 @@ from motorium.dynamics.equation import (
     correct,
     evaluate,
     fill_row,
-    new_terms,
 )
 from motorium.learn.linear import dot, spread
 from motorium.logs import causal
@@ -72,15 +70,8 @@ def take(track: Track, to_motors: Array, q: Array, dq: Array, tau: Array) -> boo
 
 
 @inlined
-def compare(e: Equation, t: Terms, track: Track, r: Residual) -> None:
-    """After `take` has given a new sample, evaluate the model there and update its residual."""
-    predict(e, t, track)
-    subtract(e, t, track, r)
-
-
-@inlined
 def predict(e: Equation, t: Terms, track: Track) -> None:
-    """Do the first half of `compare`: evaluate the model at the new sample."""
+    """After `take` has given a new sample, evaluate the model there."""
     sample = track.signals.sample
     evaluate(e, t, sample[Q], sample[DQ], sample[DDQ], track.memory)
     correct(e, t)
@@ -88,7 +79,7 @@ def predict(e: Equation, t: Terms, track: Track) -> None:
 
 @kernel
 def subtract(e: Equation, t: Terms, track: Track, r: Residual) -> None:
-    """Do the second half of `compare`: update the residual."""
+    """After `predict`, update the residual."""
     sample, count = track.signals.sample, causal.n_samples(track.signals)
     for joint in range(len(r.raw)):
         if count == 1 or count % len(r.raw) == joint:
@@ -105,40 +96,3 @@ def subtract(e: Equation, t: Terms, track: Track, r: Residual) -> None:
 def follow(track: Track, values: Array, state: Array) -> None:
     """Low-pass the new sample's `values` (k,) as the residual is; see `causal.smooth`."""
     causal.smooth(causal.smoothing_gain(track.signals), values, state)
-
-
-class Observer:
-    """One model's residual along readings that are `dt` seconds apart.
-
-    Attributes:
-        track, terms, residual: the state that the kernels work on.
-        period: the time between samples [s].
-    """
-
-    def __init__(self, equation: Equation, dt: float) -> None:
-        n, dt = len(equation.trust), as_positive("dt", dt)
-        self.equation, self.terms = equation, new_terms(equation)
-        self.track, self.residual = new_track(n, dt), new_residual(n)
-        self.period = dt * self.track.signals.stride
-        compile_for(_observe, equation, self.terms, self.track, self.residual, *[ABSENT] * 3)
-
-    def update(self, q: ArrayLike, dq: ArrayLike | None, tau: ArrayLike) -> bool:
-        """Take one reading, each part (n_joints,). Return whether the residual is new."""
-        shape = self.residual.raw.shape
-        q, tau = as_sample("q", q, shape), as_sample("tau", tau, shape)
-        dq = ABSENT if dq is None else as_sample("dq", dq, shape)
-        return _observe(self.equation, self.terms, self.track, self.residual, q, dq, tau)
-
-    def reset(self) -> None:
-        """Forget the motion so far, as after a gap."""
-        self.track.signals.count[0] = 0
-
-
-@kernel
-def _observe(
-    e: Equation, t: Terms, track: Track, r: Residual, q: Array, dq: Array, tau: Array
-) -> bool:
-    fresh = take(track, e.to_motors, q, dq, tau)
-    if fresh:
-        compare(e, t, track, r)
-    return fresh

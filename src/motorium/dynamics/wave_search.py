@@ -9,6 +9,7 @@ import numpy as np
 from scipy.linalg import cho_factor, solve_triangular
 
 from motorium.core.arrays import Array, Indices
+from motorium.core.blocks import blocks
 from motorium.dynamics import waves
 from motorium.dynamics.batches import average_features
 from motorium.dynamics.drives import N_FEATURES
@@ -21,7 +22,7 @@ _ROUNDS = 16
 _TRIED = 1500  # waves in a round, at most
 _SHORTLIST = 120  # of those, which get the exact test
 _PER_ROUND = 10
-_CHUNK = 200
+_BLOCK = 200  # waves whose columns are held at once
 # A wave must lower the squared error, in variances, by this much. Errors are correlated, so
 # chance gives several times the 2 that it would for independent ones.
 _WORTHWHILE = 30.0
@@ -51,8 +52,8 @@ def find_waves(sample: Windows, to_motors: Array, usual_torque: Array, seed: int
         seeds = [(POTENTIAL, POTENTIAL, *[0] * n), *chosen]
         tried = sorted({other for wave in seeds for other in waves.neighbours(wave)} - {*seeds})
         tried = [tried[k] for k in rng.permutation(len(tried))[:_TRIED]]
-        chunks = (tried[start : start + _CHUNK] for start in range(0, len(tried), _CHUNK))
-        promise = np.concatenate([np.zeros(0), *(fit.promise(columns(chunk)) for chunk in chunks)])
+        promises = (fit.promise(columns(tried[block])) for block in blocks(len(tried), _BLOCK))
+        promise = np.concatenate([np.zeros(0), *promises])
         shortlist = [tried[k] for k in np.argsort(-promise)[:_SHORTLIST]]
         most = min(_PER_ROUND, MOST_WAVES - len(chosen))
         added = [shortlist[k] for k in fit.best_pairs(columns(shortlist), most)]

@@ -7,7 +7,9 @@ import numpy as np
 
 from motorium.core.archive import State
 from motorium.core.arrays import Array, as_finite, as_positive
-from motorium.imitation.features import Quadratic, blocks, farthest_points, squared_distances
+from motorium.core.blocks import blocks
+from motorium.imitation.distances import farthest_points, squared_distances
+from motorium.imitation.features import Quadratic
 from motorium.imitation.samples import Samples
 
 _LANDMARKS, _ROWS = 250, 2000

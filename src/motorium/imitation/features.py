@@ -1,6 +1,6 @@
 """The families of functions that a potential is a sum of. Each is linear in its weights."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, Self
@@ -9,8 +9,8 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from motorium.core.arrays import Array, Indices
+from motorium.imitation.distances import squared_distances
 
-_BLOCK_ROWS = 2048
 _RANK = 1e-14  # of the kernel matrix's largest eigenvalue; below it, weights would be rounding
 
 
@@ -151,33 +151,6 @@ class Profiles:
 
 
 Features = Quadratic | Profiles | Bumps
-
-
-def blocks(n_rows: int, length: int = _BLOCK_ROWS) -> Iterator[slice]:
-    """Yield slices that bound the memory of work on many rows."""
-    return (slice(start, start + length) for start in range(0, n_rows, length))
-
-
-def squared_distances(a: Array, b: Array) -> Array:
-    """Return the squared distance (len(a), len(b)) between all rows, which should be near zero."""
-    squares = a @ (-2 * b.T)
-    squares += np.einsum("ij,ij->i", a, a)[:, None]
-    squares += np.einsum("ij,ij->i", b, b)
-    return np.maximum(squares, 0.0, out=squares)
-
-
-def farthest_points(q: Array, most: int) -> tuple[Indices, Array]:
-    """Return rows that each lie farthest from those before, and the gap that is left after each."""
-    columns = np.ascontiguousarray((q - q.mean(axis=0)).T)
-    lengths = np.einsum("ij,ij->j", columns, columns)
-    rows, gaps, nearest = [int(lengths.argmin())], [], np.full(len(q), np.inf)
-    while True:
-        last = rows[-1]
-        np.minimum(nearest, lengths - 2 * columns[:, last] @ columns + lengths[last], out=nearest)
-        gaps.append(max(nearest.max(), 0.0))
-        if len(rows) == most or gaps[-1] <= 1e-12 * lengths.max():
-            return np.array(rows), np.sqrt(gaps)
-        rows.append(int(nearest.argmax()))
 
 
 @cache

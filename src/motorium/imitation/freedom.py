@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from motorium.core.arrays import Array
-from motorium.imitation.features import blocks
+from motorium.core.blocks import blocks
 from motorium.imitation.samples import Samples
 from motorium.robot.robot import Robot
 

@@ -10,11 +10,11 @@ from numpy.typing import ArrayLike
 
 from motorium.core.archive import State, write_archive
 from motorium.core.arrays import Array, Mask, as_rows
+from motorium.core.blocks import blocks
 from motorium.core.errors import MotoriumError, listing
 from motorium.core.files import PathLike
 from motorium.core.threads import single_threaded
 from motorium.imitation.coverage import Coverage
-from motorium.imitation.features import blocks
 from motorium.imitation.fit import Fit
 from motorium.learn.basis import Basis
 from motorium.learn.lwpr import LWPR

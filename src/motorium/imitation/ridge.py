@@ -10,7 +10,8 @@ import numpy as np
 from scipy.linalg.lapack import dposv
 
 from motorium.core.arrays import Array
-from motorium.imitation.features import Features, blocks
+from motorium.core.blocks import blocks
+from motorium.imitation.features import Features
 from motorium.imitation.samples import Samples
 
 _RIDGES = 10.0 ** -np.arange(16)  # of the largest diagonal entry of the normal matrix

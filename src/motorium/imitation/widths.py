@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from motorium.core.arrays import Array
-from motorium.imitation.features import Bumps, Features, Profiles, Quadratic, farthest_points
+from motorium.imitation.distances import farthest_points
+from motorium.imitation.features import Bumps, Features, Profiles, Quadratic
 from motorium.imitation.ridge import Regression, Term, held_out_slopes
 from motorium.imitation.samples import Samples
 

@@ -16,7 +16,7 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from motorium.core.arrays import Array, as_each, as_finite, as_rows
+from motorium.core.arrays import Array, as_each, as_finite
 from motorium.core.errors import MotoriumError
 from motorium.core.jit import inlined, kernel
 from motorium.core.loops import long_loops
@@ -85,10 +85,9 @@ class Basis:
         )
         self.packed = np.concatenate([np.ravel(part) for part in parts])
 
-    def evaluate(self, x: ArrayLike) -> tuple[Array, Array]:
-        """Return the value (...,) and the gradient (..., n) at one row (n,) or many."""
-        x = as_rows("x", x, int(self.packed[0]))
-        rows = np.atleast_2d(x)
+    def evaluate(self, x: Array) -> tuple[Array, Array]:
+        """Return the value (...,) and the gradient (..., n) at `x`, as `as_rows` returns it."""
+        rows = x.reshape(-1, int(self.packed[0]))
         values, gradients = np.empty(len(rows)), np.zeros(rows.shape)
         unused = np.zeros((rows.shape[1], rows.shape[1]))
         _evaluate_rows(self.packed, rows, scratch_for(self.packed), values, gradients, unused)

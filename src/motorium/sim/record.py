@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 import numpy as np
 
 from motorium.core.arrays import Array, as_finite, as_positive
+from motorium.core.blocks import blocks
 from motorium.core.errors import MotoriumError
 from motorium.core.jit import kernel
 from motorium.logs.log import Log
@@ -70,8 +71,8 @@ def record(
 
 def _targets(trajectory: Trajectory, n_rows: int, dt: float, n_joints: int) -> Iterator[Array]:
     """Yield the (3, n_joints) desired q, dq and ddq at the start of each cycle."""
-    for start in range(0, n_rows, _BLOCK):
-        times = np.arange(start, min(start + _BLOCK, n_rows), dtype=np.float64) * dt
+    for rows in blocks(n_rows, _BLOCK):
+        times = np.arange(rows.start, rows.stop, dtype=np.float64) * dt
         block = as_finite(
             "the trajectory's q, dq, ddq", trajectory(times), (3, len(times), n_joints)
         )
