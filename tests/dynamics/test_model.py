@@ -26,7 +26,7 @@ def log():
 
 @both_kinds
 def test_a_stream_agrees_with_a_batch(log, with_robot, monkeypatch):
-    monkeypatch.setattr(model_module, "_CHUNK_ROWS", 300)
+    monkeypatch.setattr(model_module, "_BLOCK_ROWS", 300)
     fitted = model(with_robot=with_robot)
     stream = fitted.stream(dt=0.004)
     for _ in range(2):

@@ -3,8 +3,10 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg.blas import dtrmm
 
-from motorium.core.arrays import Array
+from motorium.core.arrays import Array, Indices
+from motorium.core.blocks import blocks
 from motorium.core.jit import inlined, kernel
 from motorium.core.loops import long_loops
 from motorium.core.prediction import Prediction
@@ -13,11 +15,14 @@ from motorium.dynamics.equation import (
     Equation,
     Terms,
     advance,
-    assess,
     correct,
     evaluate,
+    fill_row,
     new_terms,
 )
+
+_BLOCK_ROWS = 256  # whose features stay in the processor's cache
+_NO_FEATURES = np.empty((0, 0, 0))
 
 
 class Motion(NamedTuple):
@@ -58,12 +63,39 @@ def remember(
 def predict(equation: Equation, motion: Motion, assessed: bool = True) -> tuple[Prediction, Array]:
     """Return the torque at each row of `motion`, and its error's causes (n_rows, n, N_CAUSES).
 
-    Most of the time goes on the variance, which is left at zero unless `assessed`.
+    Unless `assessed`, the variance and the weights' part in it are left at zero, to save time.
     """
-    prediction = Prediction(np.empty(motion.q.shape), np.empty(motion.q.shape))
-    causes = np.empty((*motion.q.shape, noise.N_CAUSES))
-    _predict(equation, new_terms(equation), motion, assessed, prediction, causes)
-    return prediction, causes
+    t, shape = new_terms(equation), motion.q.shape
+    mean, causes = np.empty(shape), np.empty((*shape, noise.N_CAUSES))
+    if not assessed:
+        _predict(equation, t, motion, mean, causes, _NO_FEATURES)
+        return Prediction(mean, np.zeros(shape)), causes
+    triangles = [_triangle(equation.belief.covariance, spans) for spans in equation.spans]
+    width = max(map(len, triangles))
+    features = np.empty((shape[1], min(shape[0], _BLOCK_ROWS), width))
+    for rows in blocks(shape[0], _BLOCK_ROWS):
+        some = Motion(*(part[rows] for part in motion))
+        _predict(equation, t, some, mean[rows], causes[rows], features)
+        for joint, triangle in enumerate(triangles):
+            own = features[joint, : rows.stop - rows.start, : len(triangle)]
+            product = dtrmm(1.0, triangle, own.T, lower=True)
+            causes[rows, joint, noise.PARAMETERS] = np.einsum("rk,kr->r", own, product).clip(min=0)
+    return Prediction(mean, noise.variance(causes, equation.noise[noise.SAMPLE])), causes
+
+
+def _triangle(covariance: Array, spans: Indices) -> Array:
+    """Return the lower triangle L for which x' L x is the variance of a joint's features x.
+
+    A matrix product takes it through many rows twice as fast as `assess` takes one after another.
+    """
+    columns = columns_of(spans)
+    own = covariance[np.ix_(columns, columns)]
+    return (np.triu(own) + np.triu(own, 1)).T
+
+
+def columns_of(spans: Indices) -> Indices:
+    """Return the weights within one joint's `Equation.spans`."""
+    return np.concatenate([np.arange(*span) for span in spans])
 
 
 def average_features(equation: Equation, motion: Motion) -> Features:
@@ -83,17 +115,21 @@ def _remember(to_motors: Array, before: Array, dq: Array, elapsed: Array, memory
 
 @kernel
 def _predict(
-    e: Equation, t: Terms, motion: Motion, assessed: bool, out: Prediction, causes: Array
+    e: Equation, t: Terms, motion: Motion, mean: Array, causes: Array, features: Array
 ) -> None:
+    """Unless `features` (n, n_rows, any) is empty, it gets those within each joint's spans."""
     for row in range(len(causes)):
         evaluate(e, t, motion.q[row], motion.dq[row], motion.ddq[row], motion.memory[row])
         correct(e, t)
-        if assessed:
-            assess(e, t)
         for joint in range(len(t.torque)):
-            out.mean[row, joint], out.variance[row, joint] = t.torque[joint], t.variance[joint]
-            for cause in range(noise.N_CAUSES):
-                causes[row, joint, cause] = t.causes[joint, cause]
+            mean[row, joint] = t.torque[joint]
+            _copy(t.causes[joint], causes[row, joint])
+        for joint in range(len(features)):
+            fill_row(e, t, joint)
+            at = 0
+            for span in e.spans[joint]:
+                _copy(t.row[span[0] : span[1]], features[joint, row, at:])
+                at += span[1] - span[0]
 
 
 @kernel
@@ -108,6 +144,13 @@ def _average_features(e: Equation, t: Terms, motion: Motion, out: Features) -> N
                 _add(t.body_features[joint], share, out.bodies[window, joint])
                 _add(t.drive_features[joint], share, out.drives[window, joint])
                 _add(t.causes[joint], share, out.causes[window, joint])
+
+
+@inlined
+@long_loops
+def _copy(values: Array, out: Array) -> None:
+    for k in range(len(values)):
+        out[k] = values[k]
 
 
 @inlined

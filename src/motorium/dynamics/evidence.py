@@ -6,15 +6,15 @@ from typing import Self
 import numpy as np
 
 from motorium.core.arrays import Array, Indices
+from motorium.core.blocks import blocks
 from motorium.dynamics import noise
-from motorium.dynamics.batches import Features, average_features
+from motorium.dynamics.batches import Features, average_features, columns_of
 from motorium.dynamics.drives import N_FEATURES
 from motorium.dynamics.equation import Equation
 from motorium.dynamics.windows import N_FOLDS, Windows
 from motorium.learn.linear import Evidence
 
-_CHUNK_VALUES = 4_000_000  # features held at once
-_TAIL = 4.0  # degrees of freedom of the errors' Student distribution
+_BLOCK_VALUES = 4_000_000  # features held at once
 
 
 @dataclass(frozen=True)
@@ -45,21 +45,25 @@ def gather(equation: Equation, memory: Array, windows: Windows, robust: bool) ->
     """
     n, size = len(memory), len(equation.belief.mean)
     total = FoldEvidence(np.zeros((N_FOLDS, size, size)), np.zeros((N_FOLDS, size)))
-    chunk = _CHUNK_VALUES // (n * size)
+    columns = [columns_of(spans) for spans in equation.spans]
     for fold in range(N_FOLDS):
         members = np.flatnonzero(windows.fold == fold)
-        for start in range(0, len(members), chunk):
-            part = windows[members[start : start + chunk]]
+        # Placing a joint's products among all the weights is slow, so it is done once.
+        products = [np.zeros((len(own), len(own))) for own in columns]
+        for block in blocks(len(members), _BLOCK_VALUES // (n * size)):
+            part = windows[members[block]]
             features = average_features(equation, part.motion)
             variance = noise.variance(features.causes, equation.noise[noise.LASTING])
             if robust:
-                variance = (_TAIL * variance + (part.tau - features.torque) ** 2) / (_TAIL + 1)
+                variance *= noise.inflation(part.tau - features.torque, variance)
             scale = (variance * np.maximum(memory / part.duration[:, None], 1.0)) ** -0.5
             for joint in range(n):
-                columns, rows = joint_rows(equation, features, joint)
+                own, rows = joint_rows(equation, features, joint)
                 rows *= scale[:, joint, None]
-                total.precision[fold][np.ix_(columns, columns)] += rows.T @ rows
-                total.pull[fold, columns] += (scale[:, joint] * part.tau[:, joint]) @ rows
+                products[joint] += rows.T @ rows
+                total.pull[fold, own] += (scale[:, joint] * part.tau[:, joint]) @ rows
+        for own, product in zip(columns, products, strict=True):
+            total.precision[fold][np.ix_(own, own)] += product
     return total
 
 
@@ -69,7 +73,7 @@ def joint_rows(equation: Equation, features: Features, joint: int) -> tuple[Indi
     motors = slice(*(of_drives - features.bodies.shape[2]) // N_FEATURES)
     geared = features.drives[:, motors] * equation.to_motors[motors, joint, None]
     rows = np.hstack([features.bodies[:, joint, slice(*of_bodies)], *geared.transpose(1, 0, 2)])
-    return np.r_[slice(*of_bodies), slice(*of_drives)], rows
+    return columns_of(equation.spans[joint]), rows
 
 
 def error_memory(scores: Array, duration: Array) -> Array:

@@ -32,7 +32,6 @@ LASTING = 2.5  # s
 _UNUSUAL = 3.0  # standard deviations beyond which a lesson hints at a change
 _SURPRISE = 5.0  # and beyond which it is dropped
 _CALM = 0.2  # s of strain below which errors are taken for noise
-_TAIL = 4.0  # degrees of freedom of the Student's t that weighs those learned
 _IDLE = 1.0  # s of each rest that are learned; more of one stuck pose teaches nothing
 _STUCK_MEMORY = 2.0  # s that the error of a joint at rest is taken to last
 _FIRST_LOOK = 5.0  # s of motion in which a new or reopened model takes all for dynamics
@@ -262,7 +261,7 @@ def _learn_weights(e: Equation, s: Learning, joint: int) -> None:
             for k in range(first + drives.LOADED, first + drives.RIPPLE):
                 lesson.row[k] = 0.0
     variance = _lasting_variance(e, s, joint)
-    variance *= (_TAIL + (tau - lesson.torque[joint]) ** 2 / lesson.variance[joint]) / (_TAIL + 1)
+    variance *= noise.inflation(tau - lesson.torque[joint], lesson.variance[joint])
     condition(e.belief, lesson.row, e.spans[joint], error, variance, s.gain)
 
 

@@ -9,9 +9,11 @@ import numpy as np
 
 from motorium.core.archive import State, write_archive
 from motorium.core.arrays import Array, as_count, as_finite, as_positive
+from motorium.core.blocks import blocks
 from motorium.core.errors import MotoriumError, listing
 from motorium.core.files import PathLike
 from motorium.core.prediction import Prediction
+from motorium.core.threads import single_threaded
 from motorium.dynamics import batches, drives, unfitted
 from motorium.dynamics.batches import Motion
 from motorium.dynamics.equation import Equation
@@ -29,7 +31,7 @@ from motorium.logs.match import in_order, names_of, robot_for
 from motorium.logs.smoothing import differentiator
 from motorium.robot.robot import Robot
 
-_CHUNK_ROWS = 10_000
+_BLOCK_ROWS = 10_000
 _LEARNED = "ripple", "noise", "trust", "usual_torque"  # with the belief, what a fit sets
 
 
@@ -62,7 +64,7 @@ class Dynamics:
         robot = robot if isinstance(robot, Robot) else as_count("the number of joints", robot)
         equation = unfitted.unfitted_equation(robot)
         n, nominal = len(equation.trust), robot if isinstance(robot, Robot) else None
-        residual = LWPR(max_fields=unfitted.MAX_FIELDS).prepare(3 * n, n)
+        residual = LWPR(max_fields=unfitted.most_fields(n)).prepare(3 * n, n)
         equation = equation._replace(residual=residual.packed)
         experience = Experience(np.full(n, unfitted.ERROR_MEMORY), np.zeros((2, n)))
         names = None if nominal is None else nominal.joint_names
@@ -94,6 +96,7 @@ class Dynamics:
         n = self.n_joints
         return self.equation.belief.mean[-n * drives.N_FEATURES :].reshape(n, -1)
 
+    @single_threaded
     def predict(self, log: Log) -> Prediction:
         """Return the total torque [N m or N] at each row of a log, (n_rows, n_joints).
 
@@ -123,12 +126,11 @@ class Dynamics:
         return log
 
     def motion_along(self, log: Log) -> Iterator[tuple[slice, Motion]]:
-        """Yield the states along a log in the model's order, a bounded run of rows at a time."""
+        """Yield the states along an aligned log for kernels, a bounded run of rows at a time."""
         derivatives = differentiator(log)
         steps, to_motors = elapsed(log, np.arange(len(log))), self.equation.to_motors
         before = None
-        for start in range(0, len(log), _CHUNK_ROWS):
-            rows = slice(start, start + _CHUNK_ROWS)
+        for rows in blocks(len(log), _BLOCK_ROWS):
             dq, ddq = derivatives(rows)
             approach = None if log.approach is None else log.approach[rows]
             memory = batches.remember(to_motors, dq, steps[rows], approach, before)

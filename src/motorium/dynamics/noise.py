@@ -1,5 +1,7 @@
 """How far torque strays from the model: a variance that is a weighted sum of its causes."""
 
+from typing import Any
+
 import numpy as np
 
 from motorium.core.arrays import Array
@@ -18,6 +20,7 @@ _REST_SPEED = 0.005
 _MOST_PER_LOAD = 0.1  # an empty wrist bears so little that any error seems a large share of it
 _ROUNDS = 30
 _OUTLIER = 5.0  # standard deviations
+_TAIL = 4.0  # degrees of freedom of the errors' Student distribution
 
 
 @inlined
@@ -33,6 +36,12 @@ def fill_causes(
     out[SLOW] = 1.0 / (1.0 + (velocity / _SLOW_SPEED) ** 2)
     out[REST] = 1.0 / (1.0 + (velocity / _REST_SPEED) ** 2)
     out[PARAMETERS] = out[LEARNER] = out[UNFAMILIAR] = 0.0
+
+
+@inlined
+def inflation(error: Any, expected: Any) -> Any:
+    """Return the factor on an `expected` variance by which a wild error counts for less."""
+    return (_TAIL + error**2 / expected) / (_TAIL + 1)
 
 
 def variance(causes: Array, weights: Array) -> Array:

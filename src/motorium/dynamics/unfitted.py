@@ -20,8 +20,8 @@ from motorium.dynamics.waves import loaded_joints, simplest
 from motorium.robot.robot import Robot
 
 ERROR_MEMORY = 0.1  # s that errors are taken to last
-MAX_FIELDS = 100  # of the residual, which keeps its update within a control cycle
 
+_MOST_FIELDS, _FEWEST_FIELDS, _USUAL_JOINTS = 100, 10, 12
 _LEAST_TORQUE = 1e-3  # N m or N
 _LEAST_SHARE = 0.05  # of the strongest joint's torque; a wrist's drive outweighs its light link
 _MOST_GROWTH = 4.0  # in one step, so that a spike cannot set the scale
@@ -37,6 +37,14 @@ _SCALED[[noise.CONSTANT, noise.SLOW, noise.REST, noise.SPEED, noise.JOLT]] = (
 )
 _UNITLESS = np.zeros(noise.N_CAUSES)
 _UNITLESS[[noise.FRICTION, noise.LOAD, noise.PARAMETERS]] = 0.1, 0.01, 1.0
+
+
+def most_fields(n: int) -> int:
+    """Return the residual's budget of fields, which keeps its update within a control cycle.
+
+    A field's work grows as the square of the number of joints `n`, so large robots get fewer.
+    """
+    return int(np.clip(_MOST_FIELDS * (_USUAL_JOINTS / n) ** 2, _FEWEST_FIELDS, _MOST_FIELDS))
 
 
 def unfitted_equation(robot: Robot | int) -> Equation:

@@ -9,7 +9,7 @@ from motorium.core.arrays import Array
 from motorium.core.prediction import Prediction
 from motorium.dynamics import batches, noise
 from motorium.dynamics.equation import Equation
-from motorium.dynamics.unfitted import MAX_FIELDS
+from motorium.dynamics.unfitted import most_fields
 from motorium.dynamics.windows import N_FOLDS, Windows
 from motorium.learn.lwpr import LWPR
 
@@ -40,9 +40,9 @@ def hold_out(folds: Sequence[Equation], windows: Windows, assessed: bool = True)
 
 def fit_residual(windows: Windows, errors: Array, weights: Array, seed: int) -> list[LWPR]:
     """Return learners of the windows' `errors`: one without each fold, and last one with all."""
-    inputs = np.hstack(windows.middle)
+    inputs, budget = np.hstack(windows.middle), most_fields(errors.shape[1])
     return [
-        LWPR(max_fields=MAX_FIELDS, seed=seed).fit(inputs[used], errors[used], weights[used])
+        LWPR(max_fields=budget, seed=seed).fit(inputs[used], errors[used], weights[used])
         for used in (windows.fold % N_FOLDS != fold for fold in range(N_FOLDS + 1))
     ]
 

@@ -8,6 +8,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
+from scipy.linalg.lapack import dpotri
 
 from motorium.core.arrays import Array, Indices
 from motorium.core.jit import inlined, kernel
@@ -34,21 +35,26 @@ class Evidence(NamedTuple):
     @classmethod
     def of(cls, belief: Gaussian) -> Self:
         """Return the evidence that gives this belief."""
-        precision = _inverse(belief.covariance)
+        precision = _inverse(_factor(belief.covariance))
         return cls(precision, precision @ belief.mean)
 
     def mean(self) -> Array:
         """Return the most probable weights."""
-        return cho_solve(cho_factor(self.precision, check_finite=False), self.pull)
+        return cho_solve(_factor(self.precision), self.pull)
 
     def belief(self) -> Gaussian:
         """Return the belief that this evidence gives; it must include a prior."""
-        return Gaussian(self.mean(), _inverse(self.precision))
+        factor = _factor(self.precision)
+        return Gaussian(cho_solve(factor, self.pull), _inverse(factor))
 
 
-def _inverse(matrix: Array) -> Array:
-    inverse = cho_solve(cho_factor(matrix, check_finite=False), np.eye(len(matrix)))
-    return np.ascontiguousarray(0.5 * (inverse + inverse.T))
+def _factor(matrix: Array) -> tuple[Array, bool]:
+    return cho_factor(matrix, check_finite=False)
+
+
+def _inverse(factor: tuple[Array, bool]) -> Array:
+    upper = np.triu(dpotri(factor[0])[0])
+    return np.ascontiguousarray(upper + np.triu(upper, 1).T)
 
 
 @inlined
