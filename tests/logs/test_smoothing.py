@@ -49,6 +49,19 @@ def test_cutoff_follows_the_motion_and_the_noise(rng):
     assert cutoff(0.5, 1e-4) < 10 < cutoff(4.0, 1e-4)
 
 
+@pytest.mark.parametrize("burst", [0.03, 0.06, 0.15])
+def test_short_bursts_of_acceleration_are_not_smoothed_away(burst, rng):
+    time = np.arange(0, 3, 0.001)
+    ddq = 6.0 * sum(
+        sign * (abs(time - start) < burst / 2)
+        for start, sign in [(1.0, 1), (1.0 + burst, -1), (1.0 + 2 * burst, 1), (1 + 3 * burst, -1)]
+    )
+    dq = np.cumsum(ddq)[:, None] * 0.001
+    noisy = dq + rng.normal(0, 5e-3, dq.shape)
+    log = Log.from_arrays(time=time, q=np.cumsum(dq, axis=0) * 0.001, dq=noisy)
+    assert relative_error(differentiate(log).ddq[:, 0], ddq) < 0.5
+
+
 @pytest.mark.parametrize(("skip", "jump"), [(3.0, 0.0), (-4.0, 0.0), (0.0, 1.0)])
 def test_nothing_is_filtered_across_a_gap(skip, jump):
     time = np.arange(0, 5, 0.01)

@@ -15,7 +15,9 @@ Rows = slice | Indices
 LOWEST_CUTOFF = 2.0  # Hz
 HIGHEST_CUTOFF = 40.0  # Hz: a rigid-body model says nothing of faster motion
 _HEADROOM = 2.5  # the filter starts to bite well below its cut-off
-_STANDS_OUT = 10.0  # noise only grows with frequency, so energy that falls this far was motion
+_STANDS_OUT = (
+    10.0  # noise is no weaker per hertz further up, so power that falls this far was motion
+)
 _WINDOW = 2.0  # s of signal in each spectrum
 _MOST_WINDOWS = 64
 
@@ -66,8 +68,9 @@ def choose_cutoff(log: Log) -> float:
     energy = np.exp(-0.5 * (octaves / 0.35) ** 2) @ power
     if not energy.any():
         return highest / 2
-    floor = np.minimum.accumulate(energy[::-1])[::-1]
-    last_motion = np.flatnonzero(energy > _STANDS_OUT * floor).max(initial=0)
+    density = energy / candidates  # Per octave, the abrupt starts of a move hardly fade.
+    floor = np.minimum.accumulate(density[::-1])[::-1]
+    last_motion = np.flatnonzero(density > _STANDS_OUT * floor).max(initial=0)
     valley = candidates[last_motion + np.argmin(energy[last_motion:])]
     return min(float(_HEADROOM * valley), highest)
 
