@@ -25,6 +25,8 @@ from motorium.robot.inertia import N_PARAMETERS
 
 SETTLING = 0.3  # s that an estimate must have stood
 
+_EXPECTED = 1.0  # s after a change was announced in which the estimate is accepted at once
+_CHANGING = 4  # windows after that announcement, each of which may show another load
 _CALM = 1.0  # s after a change in which the model learns nothing, as the load may be changing still
 _CONTESTED = -2.0  # the log odds of a change above which the estimate widens, and is not followed
 _BLEND_TIME = 0.03  # s
@@ -36,6 +38,8 @@ _STATE = np.dtype(
         ("following", np.bool_),  # whether the estimate is accepted
         ("changes", np.int64),  # that the filter had counted at the last sample
         ("calm", np.float64),  # s since the last of them
+        ("expected", np.float64),  # s left in which a change is known to be one of load
+        ("mixed", np.int64),  # coming windows that are to be forgotten after they are weighed
     ]
 )
 
@@ -75,6 +79,13 @@ def reset(c: Carrying) -> None:
     c.accepted.covariance[:] = c.scale.tracker.estimate.covariance
     c.anchor.fixed[0] = False
     c.doubt.fill(0)
+    c.state["mixed"] = 0
+
+
+def expect(c: Carrying) -> None:
+    """Weigh afresh, and for a while take the estimate on trust."""
+    empty(c)
+    c.state["expected"], c.state["mixed"] = _EXPECTED, _CHANGING
 
 
 @kernel
@@ -84,6 +95,7 @@ def empty(c: Carrying) -> None:
     for k in range(N_PARAMETERS):
         c.accepted.mean[k] = 0.0
     c.state[0]["settled"], c.state[0]["following"], c.state[0]["calm"] = False, False, 0.0
+    c.state[0]["expected"], c.state[0]["mixed"] = 0.0, 1  # the window in progress began before
 
 
 @inlined
@@ -115,11 +127,23 @@ def calm(c: Carrying) -> bool:
 @kernel
 def weigh(c: Carrying, e: Equation, t: Terms, track: Track) -> None:
     """After `observer.predict`, take the sample in."""
-    weigh_sample(e, t, track, c.scale)
+    if weigh_sample(e, t, track, c.scale):
+        _end_window(c)
     hold(c.anchor, e.belief.mean)
     state, changes = c.state[0], c.scale.tracker.tally[tracker.N_CHANGES]
     state["calm"] = state["calm"] + c.period if changes == state["changes"] else 0.0
     state["changes"] = changes
+
+
+@inlined
+def _end_window(c: Carrying) -> None:
+    state = c.state[0]
+    if state["expected"] > 0.0:
+        state["expected"] -= c.period * c.scale.length
+        _approach(c.accepted, c.scale.tracker.estimate, 1.0)
+    if state["mixed"]:
+        state["mixed"] -= 1
+        tracker.restart(c.scale.carrier, c.scale.tracker)
 
 
 @inlined

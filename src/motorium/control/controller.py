@@ -138,6 +138,10 @@ class Controller:
             raise MotoriumError("the model gives no finite torque for this target; load it again")
         return tau
 
+    def expect_load(self) -> None:
+        """Say that the load changes now, so that it is compensated as soon as it shows."""
+        self._monitor.expect_load()
+
     def reset(self) -> None:
         """Start afresh, as is needed after a pause. What was learned is kept."""
         self._monitor.reset()

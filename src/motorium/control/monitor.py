@@ -144,6 +144,15 @@ class Monitor:
             return learned_bank(self._bank, self.watch.recognition)
         return self._augmented if self._given_augmented and self._augmented else self.dynamics
 
+    def expect_load(self) -> None:
+        """Say that the load changes now, as when a gripper lifts something or lets it go.
+
+        For the next second, what weighs as a load is taken for one at once, and is no contact.
+        """
+        if self.watch.carrying is None:
+            raise MotoriumError("nothing is weighed, so no load is expected; give payload_frame=")
+        carrying.expect(self.watch.carrying)
+
     def reset(self) -> None:
         """Forget the motion, context and load, as after a pause. What was learned is kept."""
         w = self.watch

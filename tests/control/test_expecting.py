@@ -1,0 +1,47 @@
+"""Telling a controller that its load is about to change."""
+
+import numpy as np
+import pytest
+
+import motorium as mt
+from tests.context.discrete.loads import DT, bank, recording
+from tests.control.test_explanations import KINDS, follow, new_loop
+
+each_weighing = pytest.mark.parametrize("kind", ["payload", "both"])
+
+
+@each_weighing
+def test_an_expected_load_is_compensated_sooner_and_is_no_contact(kind):
+    runs = []
+    for expected in (False, True):
+        loop = new_loop(KINDS[kind]())
+        loop.run(3.0)
+        loop.plant.attach("tool0", 1.8, ramp=0.1)
+        if expected:
+            loop.controller.expect_load()
+        runs.append(loop.run(2.0))
+        assert loop.controller.load.mass == pytest.approx(1.8, abs=0.1)
+    assert [run.contact.any() for run in runs] == [True, False]
+    assert runs[1].tracking_error < 0.5 * runs[0].tracking_error
+
+
+@each_weighing
+def test_a_push_after_that_second_is_a_contact_again(kind):
+    monitor, log = mt.Monitor(**KINDS[kind](), dt=DT), recording(3, 6.0, (4.0, "push", 1.0))
+    follow(monitor, log[log.time < 2.9])
+    monitor.expect_load()
+    later = log[log.time >= 2.9]
+    assert 4.0 < later.time[[status.contact for status in follow(monitor, later)]].min() < 4.2
+
+
+def test_nothing_of_a_recognised_load_is_left_to_be_weighed():
+    for pick in 4.0 + 0.01 * np.arange(4):  # each phase of a window
+        monitor = mt.Monitor(**KINDS["both"](), dt=DT)
+        found = follow(monitor, recording(3, 5.0, (pick, "mass", 1.0)))
+        masses = [status.load.mass for status in found if status.context.name == "drill"]
+        assert np.abs(masses).max() < 0.2
+
+
+def test_a_load_cannot_be_expected_where_none_is_weighed():
+    with pytest.raises(mt.MotoriumError, match="payload_frame="):
+        mt.Monitor(bank(), dt=DT).expect_load()
