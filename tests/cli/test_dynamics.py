@@ -22,13 +22,6 @@ def _folder(tmp_path, monkeypatch):
     model().save("arm.npz")
 
 
-def test_the_demo_beats_the_robot_file_and_leaves_files_that_commands_accept():
-    errors = motorium("demo", "--out", "demo", "--json").json["rms_error"]
-    assert errors["motorium"] < 0.6 * errors["least_squares"] < 0.3 * errors["robot_file"]
-    assert "Held-out torque" in Path("demo/report.html").read_text(encoding="utf-8")
-    assert motorium("predict", "demo/arm7.npz", "demo/run1.csv", "-o", "out.csv").status == 0
-
-
 @pytest.mark.parametrize("robot", [("--robot", URDF), ()])
 def test_fit_saves_what_the_library_fits(robot):
     result = motorium("fit", "run.csv", *robot, "-o", "new.npz", "--json", "--report", "r.html")

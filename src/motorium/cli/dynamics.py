@@ -21,9 +21,9 @@ def demo(
     seed: options.Seed = 0,
     as_json: options.Json = False,
 ) -> None:
-    """Record a simulated arm, learn its dynamics and write a report."""
+    """Identify a simulated arm, teach it, put it to work and write a report."""
     from motorium.cli.running import run
-    from motorium.workflows.demo import run_demo
+    from motorium.workflows.demo.story import run_demo
 
     out.mkdir(parents=True, exist_ok=True)
     report = out / "report.html"

@@ -1,0 +1,1 @@
+"""The demo: one simulated arm, from its first motion to its work."""

@@ -1,0 +1,158 @@
+"""What the demo says at its end, and in its report."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from motorium.core.arrays import Array
+from motorium.report import charts
+from motorium.report.document import Section, Table, show
+from motorium.robot.inertia import RigidBody
+from motorium.workflows.demo.cell import DT, Cell
+from motorium.workflows.demo.shift import Carry
+from motorium.workflows.demo.verdict import PLANNED_SHARE, Verdict
+from motorium.workflows.outcome import Outcome
+
+_CONTROLLERS = {
+    "motorium": ("motorium", charts.BLUE),
+    "computed_torque": ("Computed torque from the URDF", charts.ORANGE),
+    "pd": ("PD", charts.GREY),
+}
+
+
+def summarise(
+    folder: Path,
+    fitted: Outcome,
+    taught: Outcome,
+    cell: Cell,
+    cans: list[RigidBody],
+    carries: list[Carry],
+    verdict: Verdict,
+) -> Outcome:
+    """Join the outcomes of fitting and imitation with that of the work."""
+    errors = {key: float(np.sqrt(np.mean(x**2))) for key, x in verdict.errors.items()}
+    facts: dict[str, Any] = {
+        "folder": str(folder),
+        "rms_error": fitted.facts["rms_error"],
+        "tracking_error": errors,
+        "carries": [
+            {"can": x.can, "name": x.name, "new": x.new, "duration": x.duration}
+            | {"true_mass": cans[x.can].mass, "mass": x.load.mass, "mass_sd": x.load.mass_sd}
+            for x in carries
+        ],
+        "clearance": verdict.clearance.min(),
+        "limits_used": {kind: shares.max() for kind, shares in verdict.used.items()},
+        "replans": len(cell.replans),
+        "replan_time": dict(
+            zip(("median", "99%"), np.percentile(cell.replans, (50, 99)), strict=True)
+        ),
+    }
+    summary = [
+        f"1. The arm excited itself and was identified. {fitted.summary[0]}",
+        f"2. It was shown {len(taught.facts['logs'])} motions by a teacher who likes one posture. "
+        f"{taught.summary[0]}",
+        f"3. It moved {len(carries)} cans of unknown mass past a moving ball.",
+        _carry_table(carries, cans),
+        _safety(facts),
+        "4. The same motions, cans and gains were run under the usual controllers.",
+        _controller_table(errors, verdict),
+        f"Its logs, models and problems are in {folder}, with a list of commands to try on them.",
+    ]
+
+    def details() -> list[Section]:
+        own = [_tracking(verdict), _weighing(cell, carries), _limits(verdict)]
+        return [*own, *fitted.details()[:2], *taught.details()[:1]]
+
+    return Outcome("One arm, from its first motion to its work", summary, facts, details)
+
+
+def _carry_table(carries: list[Carry], cans: list[RigidBody]) -> Table:
+    return Table.of(
+        {
+            "Taken for": [f"{x.name}, {'new' if x.new else 'recognised'}" for x in carries],
+            "True mass [kg]": [cans[x.can].mass for x in carries],
+            "Weighed [kg]": [x.load.mass for x in carries],
+            "95% within [kg]": [x.load.interval[1] - x.load.mass for x in carries],
+            "Move [s]": [x.duration for x in carries],
+        }
+    )
+
+
+def _controller_table(errors: dict[str, float], verdict: Verdict) -> Table:
+    return Table.of(
+        {
+            "Controller": [_CONTROLLERS[key][0] for key in errors],
+            "RMS error [mrad]": [1e3 * error for error in errors.values()],
+            "Largest [mrad]": [1e3 * np.abs(x).max() for x in verdict.errors.values()],
+            "Times motorium's": [error / errors["motorium"] for error in errors.values()],
+        }
+    )
+
+
+def _safety(facts: dict[str, Any]) -> str:
+    used = facts["limits_used"]
+    return (
+        f"It replanned {facts['replans']} times, in a median "
+        f"{show(1e3 * facts['replan_time']['median'])} ms. It came no nearer to anything than "
+        f"{show(1e3 * facts['clearance'])} mm, and used at most {used['velocity']:.0%} of a "
+        f"velocity limit and {used['torque']:.0%} of a torque limit."
+    )
+
+
+def _tracking(verdict: Verdict) -> Section:
+    traces = {
+        key: _line(_CONTROLLERS[key][0], 1e3 * np.sqrt(np.mean(x**2, axis=1)), _CONTROLLERS[key][1])
+        for key, x in verdict.errors.items()
+    }
+    panels = [
+        charts.Panel("All three", "mrad", list(traces.values())),
+        charts.Panel("Without PD", "mrad", [traces["motorium"], traces["computed_torque"]]),
+    ]
+    text = (
+        "The error of position, as the RMS over the joints. Each of motorium's peaks is a pick, "
+        "before it has weighed or recognised the can."
+    )
+    return Section("Tracking", [text, charts.panels(panels, "time [s]")])
+
+
+def _weighing(cell: Cell, carries: list[Carry]) -> Section:
+    truth = np.zeros(len(cell))
+    for cycle, can in cell.grips.items():
+        truth[cycle:] = can.mass if can else 0.0
+    known = {carry.name: carry.load.mass for carry in carries if carry.new}
+    recognised = np.array([known.get(name, 0.0) for name, _ in cell.loads])
+    weighed = np.array([load.mass for _, load in cell.loads])
+    time = np.linspace(0.0, DT * len(cell), len(weighed) + 1)[1:]
+    traces = [
+        _line("True", truth, charts.GREY),
+        charts.line("Recognised and weighed", time, recognised + weighed),
+        charts.line("Recognised alone", time, recognised, charts.GREEN),
+    ]
+    text = (
+        "What the controller took the arm to hold, as it ran. A new can is weighed, and joins the "
+        "bank once it has been set down. From then on it is recognised."
+    )
+    return Section("Cans", [text, charts.panels([charts.Panel("Mass", "kg", traces)], "time [s]")])
+
+
+def _limits(verdict: Verdict) -> Section:
+    shares = [
+        _line(kind.capitalize(), 100 * used, charts.colour(k))
+        for k, (kind, used) in enumerate(verdict.used.items())
+    ]
+    gaps = [_line("Clearance", 1e3 * verdict.clearance, charts.colour(len(shares)))]
+    panels = [
+        charts.Panel("The largest share of a limit in use", "%", shares),
+        charts.Panel("The nearest that anything comes", "mm", gaps),
+    ]
+    text = (
+        "These are the simulator's true values, not the planned ones. Plans use at most "
+        f"{PLANNED_SHARE:.0%} of the limits of velocity and torque, and leave the rest to the "
+        "controller."
+    )
+    return Section("Limits and clearance", [text, charts.panels(panels, "time [s]")])
+
+
+def _line(name: str, values: Array, colour: str) -> charts.Trace:
+    return charts.line(name, DT * np.arange(len(values)), values, colour)

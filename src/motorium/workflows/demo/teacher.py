@@ -1,0 +1,36 @@
+"""Demonstrations by a simulated teacher, who moves the tool about and likes one posture."""
+
+import numpy as np
+
+from motorium.core.arrays import Array
+from motorium.logs.log import Log
+from motorium.robot.robot import Robot
+from motorium.workflows.demo.world import FRAME
+
+LIKED = np.array([0.0, 0.7, 0.6, 1.4, -0.4, 1.0, 0.0])  # the elbow leans to one side
+
+_COUNT, _ROWS, _DT = 12, 150, 0.02
+_PULL = 1.0  # 1/s, towards that posture
+_SPREAD = 0.35  # rad, of the starts about it
+_TOOL_SPEED = 0.04  # m/s along each axis
+_NOISE = 1e-4  # rad
+
+
+def demonstrate(robot: Robot, random: np.random.Generator) -> list[Log]:
+    """Return motions in which the tool goes straight and the joints settle as far as it allows."""
+    q = np.empty((_ROWS, _COUNT, robot.nq))
+    q[0] = random.normal(LIKED, _SPREAD, q.shape[1:])
+    velocities = random.normal(0.0, _TOOL_SPEED, (_COUNT, 3))
+    for row in range(1, _ROWS):
+        jacobian, wish = robot.jacobian(q[row - 1], FRAME)[:, :3], preference(q[row - 1])
+        inverse = np.linalg.pinv(jacobian)
+        rate = wish + np.matvec(inverse, velocities - np.matvec(jacobian, wish))
+        q[row] = q[row - 1] + _DT * rate
+    time, names = _DT * np.arange(_ROWS), robot.joint_names
+    seen = random.normal(q, _NOISE).swapaxes(0, 1)
+    return [Log.from_arrays(time=time, q=one, joint_names=names) for one in seen]
+
+
+def preference(q: Array) -> Array:
+    """Return the teacher's velocity (..., n) [rad/s] at postures where nothing else is asked."""
+    return _PULL * (LIKED - q)
