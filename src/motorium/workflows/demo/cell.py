@@ -133,11 +133,11 @@ class Cell:
     def _run(self, targets: Iterable[Array]) -> None:
         """Run the cycles between two plans, given the desired q, dq and ddq of each."""
         plant, controller = self.plant, self.controller
-        for target in zip(*targets, strict=True):
+        for q_des, dq_des, ddq_des in zip(*targets, strict=True):
             _, q, dq, tau = self._reading
             truth = plant.q, plant.dq, plant.tau
-            self._reading = plant.step(controller.step(q, dq, *target, tau))
-            self._cycles.append((*target, *truth, *self._reading[1:]))
+            self._reading = plant.step(controller.step(q, dq, q_des, dq_des, ddq_des, tau))
+            self._cycles.append((q_des, dq_des, ddq_des, *truth, *self._reading[1:]))
         self.loads.append(self.held())
 
 

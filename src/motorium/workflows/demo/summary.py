@@ -48,7 +48,7 @@ def summarise(
             zip(("median", "99%"), np.percentile(cell.replans, (50, 99)), strict=True)
         ),
     }
-    summary = [
+    summary: list[str | Table] = [
         f"1. The arm excited itself and was identified. {fitted.summary[0]}",
         f"2. It was shown {len(taught.facts['logs'])} motions by a teacher who likes one posture. "
         f"{taught.summary[0]}",
