@@ -2,6 +2,7 @@ import html
 import socket
 import threading
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -210,3 +211,16 @@ def test_a_target_in_another_frame_is_dragged_in_that_frame(stage, tmp_path):
 def test_each_example_opens_as_what_it_is(stage, name, words):
     show_files(stage, [EXAMPLES / f"{name}.toml"])
     assert words in panel_text(stage)
+
+
+def test_a_slider_moves_its_joint(stage):
+    show = show_files(stage, [mt.Robot.bundled_path("arm3")], frame="tool0")
+    show._move_joint(1, SimpleNamespace(target=SimpleNamespace(value=0.7)))
+    expected = simulated.robot().pose([show.q[0], 0.7, show.q[2]], "tool0")[:3, 3]
+    assert_allclose(show._puppet._frames["tool0"].position, expected, atol=1e-6)
+
+
+def test_too_many_obstacles_are_refused(stage, tmp_path):
+    balls = '[[obstacle]]\ntype = "sphere"\nradius = 0.1\n' * 2000
+    with pytest.raises(mt.MotoriumError, match="2001 obstacles"):
+        show_files(stage, [problem_file(tmp_path, more=balls)])

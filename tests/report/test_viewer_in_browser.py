@@ -55,6 +55,9 @@ def test_a_plan_is_drawn_played_and_dragged(stage, tmp_path):
         assert show.answer.converged
         assert_allclose(tool(show)[:2], (0.35, 0.45), atol=1e-3)
 
+        page.mouse.click(*on_screen(stage, (0.75, -0.2, 0.12)))
+        run_until(stage, show, page, page.get_by_text("position = [0.55, 0.0, 0.1]").count)
+
 
 def test_a_log_is_charted_and_scrubbed(stage, tmp_path):
     log = simulated.recording()

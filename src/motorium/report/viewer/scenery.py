@@ -121,7 +121,7 @@ class Scenery:
             self.size * corners,
             faces,
             color=rgb(_FIXED),
-            opacity=0.3,
+            opacity=0.2,
             cast_shadow=False,
         )
 

@@ -151,8 +151,11 @@ class Solving:
         headline = "Every required task is met"
         if isinstance(answer, Plan):
             headline = f"The motion takes {answer.duration:.3g} s"
-        if scene is None:
-            return headline, "Collisions are not checked."
-        time = answer.time if isinstance(answer, Plan) else 0.0
-        clearance = np.min(scene.clearance(self.puzzle.robot, answer.q, time))
-        return headline, f"The least clearance is about {show(clearance)} m."
+        detail = "Collisions are not checked."
+        if scene is not None:
+            time = answer.time if isinstance(answer, Plan) else 0.0
+            clearance = np.min(scene.clearance(self.puzzle.robot, answer.q, time))
+            detail = f"The least clearance is about {show(clearance)} m."
+        if isinstance(answer, Solution) and any(timed.last < END for timed in self.puzzle.tasks):
+            detail += " Tasks that are over before the end are left out."
+        return headline, detail

@@ -12,7 +12,7 @@ from motorium.report import charts
 from motorium.report.viewer.stage import Stage, rgb
 from motorium.robot.robot import Robot
 
-_THINNEST = 0.008  # of the robot's size; a frame that is free along one line only must still show
+_THINNEST = 0.015  # of the robot's size; a frame that is free along one line only must still show
 _OPACITIES = 0.33, 0.12  # for one posture, and for those of a motion, which overlap
 
 
