@@ -101,19 +101,13 @@ def _safety(facts: dict[str, Any]) -> str:
 
 
 def _tracking(verdict: Verdict) -> Section:
-    traces = {
-        key: _line(_CONTROLLERS[key][0], 1e3 * np.sqrt(np.mean(x**2, axis=1)), _CONTROLLERS[key][1])
-        for key, x in verdict.errors.items()
-    }
-    panels = [
-        charts.Panel("All three", "mrad", list(traces.values())),
-        charts.Panel("Without PD", "mrad", [traces["motorium"], traces["computed_torque"]]),
+    traces = [
+        _line(name, 1e3 * np.sqrt(np.mean(verdict.errors[key] ** 2, axis=1)), colour)
+        for key, (name, colour) in _CONTROLLERS.items()
     ]
-    text = (
-        "The error of position, as the RMS over the joints. Each of motorium's peaks is a pick, "
-        "before it has weighed or recognised the can."
-    )
-    return Section("Tracking", [text, charts.panels(panels, "time [s]")])
+    text = "motorium's peaks come at the picks, before it has weighed or recognised the can."
+    panel = charts.Panel("Error of position, RMS over the joints", "mrad", traces)
+    return Section("Tracking", [text, charts.panels([panel], "time [s]")])
 
 
 def _weighing(cell: Cell, carries: list[Carry]) -> Section:

@@ -11,16 +11,16 @@ LIKED = np.array([0.0, 0.7, 0.6, 1.4, -0.4, 1.0, 0.0])  # the elbow leans to one
 
 _COUNT, _ROWS, _DT = 12, 150, 0.02
 _PULL = 1.0  # 1/s, towards that posture
-_SPREAD = 0.35  # rad, of the starts about it
-_TOOL_SPEED = 0.04  # m/s along each axis
+_SPREAD = 0.6  # rad from it, of the postures between whose tool positions a motion goes
 _NOISE = 1e-4  # rad
 
 
 def demonstrate(robot: Robot, random: np.random.Generator) -> list[Log]:
     """Return motions in which the tool goes straight and the joints settle as far as it allows."""
     q = np.empty((_ROWS, _COUNT, robot.nq))
-    q[0] = random.normal(LIKED, _SPREAD, q.shape[1:])
-    velocities = random.normal(0.0, _TOOL_SPEED, (_COUNT, 3))
+    q[0], others = LIKED + random.uniform(-_SPREAD, _SPREAD, (2, *q.shape[1:]))
+    starts, ends = (robot.pose(x, FRAME)[:, :3, 3] for x in (q[0], others))
+    velocities = (ends - starts) / (_ROWS * _DT)
     for row in range(1, _ROWS):
         jacobian, wish = robot.jacobian(q[row - 1], FRAME)[:, :3], preference(q[row - 1])
         inverse = np.linalg.pinv(jacobian)
