@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 import motorium as mt
 from motorium.context.continuous.augmented import Augmented
 from motorium.context.continuous.gains import calibrate_gains
-from motorium.context.continuous.load import NAMES, Load
+from motorium.context.continuous.load import NAMES, Load, Load
 from motorium.context.continuous.weighing import weigh, weigh_intervals
 from motorium.robot.inertia import move, to_pseudo_inertia
 from tests import simulated
@@ -27,7 +27,18 @@ def test_a_box_is_weighed_within_its_error_bars(model):
     assert (np.abs(load.com - BOX.com) < 2 * load.com_sd).all()
     assert (np.abs(load.inertia - BOX.inertia) < 2 * load.inertia_sd).all()
     assert_allclose(load.inertia, BOX.inertia, atol=0.003)
-    assert load.steady and load.undetermined == ()
+    assert load.steady and not set(load.undetermined) & set(NAMES[:4])
+
+
+@pytest.mark.parametrize(
+    ("inertia", "sd", "told"), [(0.005, 0.001, True), (0.005, 0.01, False), (0.1, 0.01, True)]
+)
+def test_an_inertia_is_judged_by_what_such_a_load_could_have(model, inertia, sd, told):
+    body = mt.RigidBody("tool0", 1.5, inertia=np.full(3, inertia))
+    covariance = np.diag(np.repeat([0.01, 0.001, sd], [1, 3, 6]) ** 2)
+    load = Load("tool0", body.parameters, covariance, mt.Augmented.of(model, "tool0").carrier)
+    assert load.determined.all()
+    assert load.undetermined == (() if told else NAMES[4:])
 
 
 def test_the_result_is_in_the_named_frame(model):

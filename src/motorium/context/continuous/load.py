@@ -16,7 +16,8 @@ NAMES = ("mass", "com_x", "com_y", "com_z", "Ixx", "Ixy", "Iyy", "Ixz", "Iyz", "
 
 _DETERMINED = 0.2  # of the prior's s.d., below which the data has decided a parameter
 _THINNEST = 0.01  # of a body's widest second moment, so that rounding leaves it possible
-_GYRATION = 0.3  # of the carrier's size: a compact load's radius of gyration
+# Of the carrier's size: the radius of gyration of a compact load, and of a bulky one.
+_COMPACT, _BULKY = 0.3, 0.5
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -85,10 +86,16 @@ class Load:
 
     @property
     def undetermined(self) -> tuple[str, ...]:
-        """The `NAMES` that the data cannot tell. A mass that may be zero has no centre."""
+        """The `NAMES` that the data cannot tell. A mass that may be zero has no centre.
+
+        An inertia is told only if its 95% error is less than such a load could have at all.
+        """
         known = self.determined
         known[1:] &= abs(self.mass) > BAND_SDS * self.mass_sd
         known[1:4] &= self.com_sd < _DETERMINED * self.carrier.size
+        bulky = abs(self.mass) * (_BULKY * self.carrier.size) ** 2
+        errors = BAND_SDS * np.sqrt(np.diag(self._inertia.covariance))
+        known[4:] &= errors < max(bulky, self.inertia.max())
         return tuple(name for name, is_known in zip(NAMES, known, strict=True) if not is_known)
 
     @property
@@ -132,7 +139,7 @@ class Load:
         noise = slope @ self.covariance @ slope.T
         seen = np.sign(self.mass) * self.parameters[4:] - mass * point
         scale = (mass + self.mass_sd) * self.carrier.size**2
-        compact = to_parameters(0.0, com, mass * (_GYRATION * self.carrier.size) ** 2 * np.eye(3))
+        compact = to_parameters(0.0, com, mass * (_COMPACT * self.carrier.size) ** 2 * np.eye(3))
         prior = scale**2 * np.eye(6)
         gain = prior @ np.linalg.inv(prior + noise)
         return Gaussian(compact[4:] + gain @ (seen - compact[4:]), _after(prior, gain, gain, noise))
