@@ -1,6 +1,6 @@
 """Weighing: accuracy on real and simulated logs, and speed beside Pinocchio with NumPy.
 
-python -m benchmarks.payload [real] [static] [simulated] [speed]
+python -m benchmarks.payload [real] [static] [simulated] [gradual] [speed]
 """
 
 import sys
@@ -22,6 +22,7 @@ from motorium.core.prediction import BAND_SDS
 HOLD = 10.0  # s for each simulated load
 N_LOADS = 8
 N_SEEDS = 7
+RAMPS = (3.0, 10.0, 30.0)  # s over which a load grows
 DRIFTS = (0.003, 0.01, 0.03, 0.1, 0.3)  # kg/sqrt(s), among which the random walk's best is found
 
 
@@ -126,6 +127,28 @@ def simulated():
         print(f"    covered where determined: {shares}")
 
 
+def gradual():
+    robot, rng = mt.Robot.bundled("arm7"), np.random.default_rng(0)
+
+    def record(motion, duration, events=()):
+        path = mt.Sinusoids.random(robot, seed=100 + motion)
+        return mt.record(mt.Plant(robot, dt=DT, seed=1), path, duration, events=events)
+
+    model = mt.fit_dynamics(record(0, 60.0), robot=robot)
+    for ramp in RAMPS:
+        errors, covered = [], []
+        for motion in range(1, 1 + N_SEEDS):
+            body = data.random_box(rng)
+            log = record(motion, HOLD + ramp, data.picks([HOLD], [body], ramp))
+            run, rows = trace(PayloadFilter(model, frame="tool0", dt=DT), log), log.time > HOLD
+            errors.extend(np.abs(run.parameters[:, 0] - body.mass * (log.time - HOLD) / ramp)[rows])
+            covered.extend(errors[-rows.sum() :] < BAND_SDS * run.sd[rows, 0])
+        print(
+            f"While a load grows over {ramp:g} s: median error {np.median(errors):.3f} kg, "
+            f"{np.mean(covered):.0%} covered"
+        )
+
+
 def peer_filter(path):
     """Return one step of a random-walk filter. It is given accelerations, and has no friction."""
     import pinocchio as pin
@@ -173,6 +196,6 @@ def speed():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (real, static, simulated, speed)}
+    parts = {part.__name__: part for part in (real, static, simulated, gradual, speed)}
     for name in sys.argv[1:] or parts:
         parts[name]()

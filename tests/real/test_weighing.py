@@ -22,6 +22,7 @@ def test_each_log_is_weighed_whole_and_causally(name, mass):
     assert load.steady and load.interval[0] < mass < load.interval[1]
     assert np.mean(np.abs(run.parameters[:, 0] - mass) < 1.96 * run.sd[:, 0]) > 0.85
     assert run.n_changes <= 1
+    assert {"Ixx", "Iyy", "Izz"} <= set(load.undetermined)
     if moving(log).any():
         assert abs(load.mass - mass) < (0.025 * mass or 0.05)
         assert 1.96 * np.median(run.sd[moving(log), 0]) < 0.15
@@ -32,6 +33,14 @@ def test_switching_between_the_twin_logs():
     assert np.median(np.abs(causal(log).parameters[:, 0] - mass)[log.time % 10 > 2]) < 0.06
     loads = weigh_intervals(ur10e_model(), log, frame="tool0")
     assert [load.mass for load in loads] == pytest.approx(mass[500::1000], abs=0.1)
+
+
+@pytest.mark.parametrize("period", [5.0, 7.0])
+def test_the_interval_holds_after_small_steps(period):
+    log, mass = data.switching(period, 0.5 / 2.805)
+    run = causal(log)
+    covered = np.abs(run.parameters[:, 0] - mass) < 1.96 * run.sd[:, 0]
+    assert covered[log.time % period > 2].mean() > 0.9
 
 
 def test_a_push_is_forgotten():

@@ -15,6 +15,7 @@ from motorium.dynamics.equation import evaluate, new_terms
 from motorium.learn.linear import Gaussian
 from tests import simulated
 from tests.context.continuous.loaded import BOX, EMPTY, recording, standing
+from tests.context.discrete import loads as switched
 
 
 @pytest.fixture
@@ -35,6 +36,23 @@ def test_a_pick_and_a_drop_are_noticed(model, dt, ramp):
     assert np.abs(error).max() < 0.1 * BOX.mass and np.median(np.abs(error)) < 0.02
     assert np.mean(np.abs(error) < 2 * run.sd[settled, 0]) > 0.95
     assert_allclose(run.loads[round(7.9 / dt)].com, BOX.com, atol=0.005 + 0.005 * ramp)
+
+
+def test_the_interval_holds_a_load_that_grows_slowly(model):
+    log = recording(EMPTY, BOX, hold=12.0, ramp=12.0, dt=0.01)
+    run, mass = trace(new_filter(model, 0.01), log), BOX.mass * (log.time / 12 - 1)
+    error, sd = np.abs(run.parameters[:, 0] - mass)[1200:], run.sd[1200:, 0]
+    assert np.mean(error < 1.96 * sd) > 0.9
+    assert np.median(error) < 0.06 and np.median(sd) < 0.08
+
+
+@pytest.mark.parametrize("friction", [0.4, 1.6])
+def test_a_jump_of_friction_is_not_weighed(friction):
+    log = switched.recording(3, 20.0, (4.0, "mass", 0.5), (10.0, "friction", friction))
+    run = trace(new_filter(simulated.model(), switched.DT), log)
+    error = np.abs(run.parameters[1000:, 0] - 0.5)
+    assert np.mean(error < 1.96 * run.sd[1000:, 0]) > 0.95
+    assert error[200:].max() < 0.05
 
 
 def test_a_held_load_is_not_reset_and_needs_no_velocity(model):

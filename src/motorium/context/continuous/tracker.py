@@ -1,9 +1,13 @@
 """Following a load that changes, through observations about `windows.DURATION` apart.
 
 Each hypothesis takes the load to have been constant since it was born. The first is believed. The
-others are rivals of staggered ages, born from it with the load forgotten. One takes over when it
-has predicted the torque so much better that a change is the likelier story, and by then it has
-seen all the data since that change. A gradual change is a run of small ones.
+others are rivals of staggered ages, born from it. One takes over when it has predicted the torque
+so much better that a change is the likelier story, and by then it has seen all the data since that
+change. A gradual change is a run of small ones.
+
+A large change shows at once, so the short-lived rivals are born with the load forgotten. A slight
+one takes long to show, and would never repay learning all anew. So the long-lived rivals keep the
+load, and are only less sure of it and of friction.
 """
 
 import math
@@ -13,7 +17,7 @@ import numpy as np
 
 from motorium.context.continuous import hypothesis
 from motorium.context.continuous.carrier import Carrier
-from motorium.context.continuous.hypothesis import N_ERRORS, Conditions
+from motorium.context.continuous.hypothesis import N_ERRORS, STICTION, WARMTH, Conditions
 from motorium.core.arrays import Array, Indices
 from motorium.core.jit import inlined, kernel
 from motorium.core.loops import long_loops
@@ -26,7 +30,12 @@ N_WINDOWS, N_CHANGES = range(2)
 # Errors repeat with the motion, so more than this many windows of it teach little more.
 HORIZON = 400
 
+_N_ABRUPT = 2  # the first rivals, which stand for a change of any size
 _ODDS_OF_CHANGE = -7.0  # the logarithm, for each rival
+# The s.d. of a slight change in units of the prior: of the mass, and of the other parameters,
+# which a mass that is added near the frame changes little.
+_SLIGHT_MASS, _SLIGHT_SHAPE = 0.05, 0.0075
+_LEFT_OVER = 0.3  # of the step in mass that such a rival found: the doubt that it adds to the load
 _LEAST_AGE = 2  # windows, so that a spike does not take over
 # A new load may still be arriving: each window adds this share of its step's square, at first.
 _UNSETTLED, _SETTLING = 0.05, 2.0  # and the windows in which that falls by e
@@ -121,14 +130,15 @@ def track(e: Equation, c: Carrier, s: Tracker, seen: Array, elapsed: float) -> N
 def publish(c: Carrier, s: Tracker) -> None:
     """Renew `s.estimate`. Its covariance allows for what the filter itself cannot see.
 
-    That is a change that is not yet certain, the drives' calibration, and errors that differ from
-    day to day, for which what the data leaves uncertain counts twice.
+    That is a change that is not yet certain, a lag behind a gradual one, the drives' calibration,
+    and errors that differ from day to day, for which what the data leaves uncertain counts twice.
     """
     covariance = s.square[0]
     _widen(s.covariances[0], 1.0, covariance)
     for h in range(1, len(s.odds)):
         if s.tally[N_WINDOWS] - s.born[h] > _LEAST_AGE:
             _add_step(s.means[h], s.means[0], math.exp(s.odds[h]), covariance)
+    _add_lag(s, covariance)
     _from_prior_units(c, s, s.means[0], covariance)
     error = c.calibration * s.estimate.mean[0]
     for k in range(N_PARAMETERS):
@@ -154,21 +164,34 @@ def walk(e: Equation, c: Carrier, s: Tracker, seen: Array, variance: float) -> N
 
 
 @kernel
-@long_loops
 def _bear(s: Tracker, now: int) -> None:
     """Replace one rival, each half as often as the one before it, by a newborn."""
     h, turn = 1, now // 2
     while turn % 2 == 0 and h < len(s.odds) - 1:
         h, turn = h + 1, turn // 2
     _clone(s, 0, h)
-    for i in range(s.means.shape[1]):
-        if i < N_PARAMETERS:
-            s.origins[h, i] = s.means[0, i]
-        if i < N_PARAMETERS or (i - N_PARAMETERS) % N_ERRORS == hypothesis.STICTION:
-            for k in range(s.means.shape[1]):
-                s.covariances[h, i, k] = s.covariances[h, k, i] = 0.0
-            s.means[h, i], s.covariances[h, i, i] = 0.0, 1.0
+    belief, size = Gaussian(s.means[h], s.covariances[h]), s.means.shape[1]
+    abrupt = h <= _N_ABRUPT
+    for k in range(N_PARAMETERS):
+        s.origins[h, k] = belief.mean[k]
+        if abrupt:
+            _forget(belief, k)
+        else:
+            belief.covariance[k, k] += (_SLIGHT_SHAPE if k else _SLIGHT_MASS) ** 2
+    for first in range(N_PARAMETERS, size, N_ERRORS):
+        _forget(belief, first + STICTION)
+        if not abrupt:  # the friction of all joints may have changed alike
+            for other in range(N_PARAMETERS, size, N_ERRORS):
+                belief.covariance[first + WARMTH, other + WARMTH] += 1.0
     s.odds[h], s.born[h] = _ODDS_OF_CHANGE, now
+
+
+@inlined
+def _forget(belief: Gaussian, state: int) -> None:
+    """Return one state to its prior."""
+    for k in range(len(belief.mean)):
+        belief.covariance[state, k] = belief.covariance[k, state] = 0.0
+    belief.mean[state], belief.covariance[state, state] = 0.0, 1.0
 
 
 @kernel
@@ -185,6 +208,9 @@ def _elect(s: Tracker, now: int) -> None:
         _clone(s, best, 0)
         s.odds[0], s.odds[best] = 0.0, -math.inf
         s.tally[N_CHANGES] += 1
+    if best > _N_ABRUPT:  # it may have found only part of a change that was not slight
+        for k in range(N_PARAMETERS):
+            s.covariances[0, k, k] += (_LEFT_OVER * (s.means[0, 0] - s.origins[0, 0])) ** 2
 
 
 @kernel
@@ -220,6 +246,22 @@ def _add_step(load: Array, other: Array, share: float, covariance: Array) -> Non
         for k in range(i + 1):
             covariance[i, k] += share * (load[i] - other[i]) * (load[k] - other[k])
             covariance[k, i] = covariance[i, k]
+
+
+@inlined
+def _add_lag(s: Tracker, covariance: Array) -> None:
+    """Widen the covariance by as far as a younger rival's mass is off beyond its own doubt.
+
+    The odds pass over this: each step of a gradual change is too small to make a rival likely.
+    """
+    furthest, most, share = 0, 0.0, 0.0
+    for h in range(_N_ABRUPT + 1, len(s.odds)):
+        if s.odds[h] > -math.inf and s.born[0] < s.born[h] < s.tally[N_WINDOWS] - _LEAST_AGE:
+            square = (s.means[h, 0] - s.means[0, 0]) ** 2
+            beyond = square - abs(s.covariances[h, 0, 0] - s.covariances[0, 0, 0])
+            if beyond > most:
+                furthest, most, share = h, beyond, beyond / square
+    _add_step(s.means[furthest], s.means[0], share, covariance)
 
 
 @inlined
