@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 import motorium as mt
 from motorium.context.continuous.augmented import Augmented
 from motorium.context.continuous.gains import calibrate_gains
-from motorium.context.continuous.load import NAMES, Load, Load
+from motorium.context.continuous.load import NAMES, Load
 from motorium.context.continuous.weighing import weigh, weigh_intervals
 from motorium.robot.inertia import move, to_pseudo_inertia
 from tests import simulated
