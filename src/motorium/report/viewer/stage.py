@@ -78,11 +78,13 @@ class Stage:
         register(post)
 
     def frame(self, floor: float, subject: Array, *others: Array) -> float:
-        """Lay a floor at that height, aim the camera, and return the radius that it takes in [m].
+        """Lay a floor, aim the camera, and return the radius that it takes in [m].
 
-        It sees all the points, each (n, 3), from the side on which the `subject` is widest.
+        It sees all the points, each (n, 3), from the side on which the `subject` is widest. The
+        floor lies at the given height [m], or under the `others` if they are lower.
         """
         points = np.vstack([subject, *others])
+        floor = min([floor, *(float(other[:, 2].min()) for other in others)])
         low, high = points.min(axis=0), points.max(axis=0)
         centre = (low + high) / 2
         radius = max(float(np.linalg.norm(points - centre, axis=1).max()), 0.05)
