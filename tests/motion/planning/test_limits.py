@@ -7,6 +7,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 import motorium as mt
+from motorium.motion.planning.curve import Curve
+from motorium.motion.planning.torque import Torques
 from tests import simulated
 from tests.motion.planning.common import (
     ARM,
@@ -191,3 +193,18 @@ def test_torque_limits_hold_under_a_fitted_model_and_a_weighed_load():
     bare = model.predict(mt.Log.from_arrays(time=times, q=q, dq=dq, ddq=ddq)).mean
     needed = bare + robot.payload_regressor(q, dq, ddq, "tool0") @ load.body.parameters
     assert 0.85 * 60 < np.abs(needed).max() <= 60
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_no_torque_near_a_limit_hides_between_samples(seed):
+    random, steps = np.random.default_rng(seed), (3, 30, 150)[seed % 3]
+    duration = random.uniform(1.0, 4.0) * 10 ** (seed % 2)
+    x, v = START + random.normal(0, 0.6, (6, 7)), random.normal(0, 2 / duration, (6, 7))
+    x, v, _ = Curve.through(x, v, 0.0, duration, True).sample(np.linspace(0, 1, steps + 1))
+    curve, torques = Curve.through(x, v, 0.0, duration, True), Torques(ARM, None, None)
+    dense = np.linspace(0, 1, 20_001)
+    elapsed = duration * np.diff(dense, prepend=-np.inf)
+    most = np.abs(torques.at(curve.sample(dense), elapsed)).max(axis=0)
+    for joint in range(7):
+        limit = np.where(np.arange(7) == joint, most, np.inf)
+        assert 0.995 < torques.peaks(curve, limit)[1][:, joint].max() / most[joint] < 1.2

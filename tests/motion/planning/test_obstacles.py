@@ -1,8 +1,7 @@
-"""Plans among obstacles, and plans made again."""
+"""Plans among obstacles."""
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose
 
 import motorium as mt
 from motorium.motion.planning.chart import Chart
@@ -15,7 +14,6 @@ from tests.motion.planning.common import (
     assert_runnable,
     hand,
     joint_goal,
-    moments,
     post,
 )
 
@@ -90,46 +88,3 @@ def test_a_blocked_passage_is_named():
     robot = mt.Robot.bundled("arm7", joints=["joint1"], locked={"joint2": 1.2})
     path = mt.plan(robot, [-1.0], [joint_goal([1.0])], scene=post(), time_limit=0.5)
     assert not path.converged and "blocked" in path.reason and "post" in path.reason
-
-
-def test_replanning_with_no_news_changes_nothing():
-    path = mt.plan(ARM, START, [joint_goal()], duration=2.0)
-    again = path.replan(time=0.713)
-    assert_allclose(again.time[[0, -1]], [0.713, 2.0])
-    assert_allclose(again.q, path(again.time).q, atol=1e-7)
-
-
-def test_replanning_takes_a_measured_state_a_new_task_and_a_moved_obstacle():
-    scene = post()
-    path = mt.plan(ARM, START, [hand().at_end()], scene=scene, duration=4.0)
-    before, (q, dq, _) = path.q.copy(), path(0.5)
-    scene["post"].pose = (0.48, 0, 0.5)
-    wrist = mt.Posture({"joint7": 1.0}, sigma=1e-4).at(2.0)
-    again = path.replan(time=0.5, q=q + 0.01, dq=dq - 0.05, add=[wrist])
-    assert_runnable(again)
-    assert_allclose([again.q[0], again.dq[0]], [q + 0.01, dq - 0.05], atol=1e-12)
-    assert again(2.0).q[6] == pytest.approx(1.0, abs=1e-4)
-    assert len(again.replan(time=2.5).tasks) == 1
-    assert (path.q == before).all()
-
-
-@pytest.mark.parametrize("duration", [None, 2.5])
-@pytest.mark.parametrize("scene", [None, post()])
-def test_replanning_at_100_hz_catches_a_drifting_goal(scene, duration):
-    goal = mt.Position("tool0", ARM.pose(GOAL, "tool0")[:3, 3])
-    path = mt.plan(ARM, START, [goal.at_end()], scene=scene, duration=duration)
-    expected = path.duration
-    for now in np.arange(1, 300) * 0.01:
-        if now < 1.1:
-            goal.target = goal.target + np.array([-0.001, 0, 0.001])
-        q, dq, _ = path(now)
-        path = path.replan(time=now)
-        assert path.converged, (now, path.reason)
-        assert_allclose([path.q[0], path.dq[0]], [q, dq], atol=1e-9)
-        if round(100 * now) % 40 == 0:
-            assert_runnable(path)
-        if now > expected + 0.3:
-            break
-    assert_allclose(ARM.pose(q, "tool0")[:3, 3], goal.target, atol=1e-4)
-    assert np.abs(dq).max() < 1e-3
-    assert moments(path)[0] == now

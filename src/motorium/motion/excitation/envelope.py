@@ -98,7 +98,7 @@ class Envelope:
         if len(unproved(self._collider, self._chart, curve)):
             return False
         return self.torques is None or all(
-            (self.torques.peaks(way)[1] <= self.effort).all()
+            (self.torques.peaks(way, self.effort)[1] <= self.effort).all()
             for way in (curve, curve_of(points[::-1], step))
         )
 

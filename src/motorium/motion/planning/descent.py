@@ -16,14 +16,16 @@ from motorium.motion.planning.rows import (
     Probes,
     Watch,
     add_dense_rows,
+    least_sigma,
     observe_obstacles,
     observe_tasks,
 )
 from motorium.motion.tasks.layout import Records
 
 # What `iterate` can be asked for: the rows alone; one undamped iteration, with or without a limit
-# on its size; and iterations to near an optimum, or to the optimum.
-OBSERVE, STEP, WHOLE_STEP, ROUGH, EXACT = range(5)
+# on its size; and iterations to near an optimum, to the optimum in a hurry, or at leisure.
+OBSERVE, STEP, WHOLE_STEP, ROUGH, BRISK, EXACT = range(6)
+_MOST_SWEEPS = (0, 400, 400, 16, 16, 40)  # in one iteration of each
 GOING, SETTLED, STUCK = range(3)
 
 DESCENT = np.dtype(
@@ -42,6 +44,7 @@ _LONGEST, _LONGEST_AMONG_OBSTACLES = 1.0, 0.5  # of one iteration's change [rad 
 _DOUBT = 0.02  # variance by squared distance, against the prior's
 _EXACT_GAIN, _ROUGH_GAIN = 3e-4, 5e-2  # the share of the cost that is not worth another iteration
 _TRUSTED = 0.1  # a change among obstacles that their linear model is trusted for [rad or m]
+_STALL = 0.03  # a change under this share of a task's miss says that others hold the task back
 _PATIENCE = 4  # iterations without a collision getting shallower
 _SIGHT = 0.03  # pairs this far beyond the margin can bound a change [m]
 
@@ -73,7 +76,9 @@ def iterate(
     limit, which is not heeded at zero.
     """
     c, d = open_chain(room), descent[0]
-    wander, tightest = set_prior(c, metric), _tightest(probes.weights)
+    wander, tightest = set_prior(c, metric), 1.0
+    for m in range(len(probes.weights)):
+        tightest = min(tightest, least_sigma(probes.weights[m]))
     c.state[0]["floor"] = _FLOOR * wander / math.sqrt(stiffness[_TASK])
     fences, push = _fences(c, d, limits, metric, stiffness, wander, tightest)
     doubt, obstacles = _DOUBT * wander * (mode >= ROUGH), len(watch.shares) > 0
@@ -94,23 +99,13 @@ def iterate(
         if mode == OBSERVE:
             return SETTLED, count
         c.state[0]["pull"], rest = d["pull"], d["rest"] and mode != WHOLE_STEP
-        move = move_knots(c, fences, probes.shares, longest, count == 0, rest)
+        move = move_knots(c, fences, probes, longest, _MOST_SWEEPS[mode], count == 0, rest)
         count += 1
         if mode < ROUGH:
             return SETTLED, count
         status = _review(d, move, (far, least, lost), tightest, mode == ROUGH, stiffness)
         if status != GOING or count == stop:
             return status, count
-
-
-@inlined
-def _tightest(weights: Array) -> float:
-    """Return the least sigma of any task, or 1."""
-    most = 1.0
-    for m in range(len(weights)):
-        for weight in weights[m]:
-            most = max(most, weight)
-    return 1 / math.sqrt(most)
 
 
 @inlined
@@ -144,7 +139,8 @@ def _review(
         d["mildest"] = min(d["mildest"], trouble)
     if d["waited"] >= _PATIENCE and (least < 0 or (rough and far**2 > tightest)):
         return STUCK
-    met, near = max(move.task_size, far) ** 2 < 0.2 * tightest, least < math.inf
+    stalled = move.size < _STALL * far and not rough
+    met, near = stalled or max(move.strain, far**2 / tightest) < 0.2, least < math.inf
     if met and move.gain < (_ROUGH_GAIN if near or rough else _EXACT_GAIN):
         if not near or (move.size < _TRUSTED and lost < 0.8):
             return SETTLED

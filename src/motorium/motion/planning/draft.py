@@ -1,6 +1,7 @@
 """One curve on its way to a local optimum, and what it has learned to heed."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,18 +9,31 @@ from motorium.core.arrays import Array
 from motorium.motion.planning.chain import new_room
 from motorium.motion.planning.clock import Deadline
 from motorium.motion.planning.curve import Curve
-from motorium.motion.planning.descent import DESCENT, EXACT, GOING, ROUGH, STUCK, iterate
+from motorium.motion.planning.descent import BRISK, DESCENT, EXACT, GOING, ROUGH, STUCK, iterate
 from motorium.motion.planning.flaws import Flaw, Kind
 from motorium.motion.planning.problem import Problem
 from motorium.motion.planning.rows import MOST_PAIRS, NO_DENSE, UNWATCHED, Dense, new_watch
 from motorium.motion.planning.timeline import PARTS, Timeline
-from motorium.motion.planning.torque import ends_of_steps
+from motorium.motion.tasks.task import Task
 
-_MOST_ITERATIONS = 60
+MOST_ITERATIONS = 60
+
 _BETWEEN_GLANCES = 800  # steps times iterations, before the time limit is looked at
 _STIFFENING = 30.0
+_LEAST_BOOST = 3.0  # of a task that only just fails; it grows with the square of its sigmas off
+_BETWEEN = 0.8  # a task whose miss at the knots is under this share fails between them
+_LEAST_PULL, _PULL_REGAINED = 0.1, 1.2  # of a draft that goes on from another
 _AT_FIRST = np.array([kind not in (Kind.RATE, Kind.TORQUE) for kind in Kind], float)
-_TORQUE_SHARE, _HOLDING_SHARE, _NEAR_TORQUE = 0.98, 0.95, 0.7
+_TORQUE_SHARE, _HOLDING_SHARE = 0.98, 0.95
+
+
+class Lessons(NamedTuple):
+    """What mending has taught a draft."""
+
+    stiffness: Array  # how hard it leans on each `Kind`; zero for those that it does not heed
+    boosts: dict[Task, float]  # factors on the weights of tasks
+    parts: int  # of its timeline
+    pull: float
 
 
 class Draft:
@@ -29,9 +43,6 @@ class Draft:
         pull: below 1, keeps the first changes near the curve.
         paced: says that the curve is only a path, which is given its pace afterwards.
         timeline: the tasks as they were, in place of how they now stand.
-
-    Attributes:
-        stiffness: how hard it leans on each `Kind`; zero for those that it does not heed.
     """
 
     def __init__(
@@ -44,7 +55,7 @@ class Draft:
     ) -> None:
         self.problem, self._shape, self._paced = problem, curve, paced
         self.obstacles, self.iterations = problem.collider is not None, 0
-        self.stiffness = _AT_FIRST.copy()
+        self._stiffness, self._boosts = _AT_FIRST.copy(), dict[Task, float]()
         span, goals = (curve.start, curve.duration), problem.goals
         fields = *span, problem.margin, goals.curved, problem.rest, pull, 0.0, 0
         self._descent, self._watch = np.array([fields], DESCENT), UNWATCHED
@@ -57,14 +68,20 @@ class Draft:
         shape = self._shape
         return Curve(self.room.knots.copy(), shape.n, shape.start, shape.duration, shape.smooth)
 
-    def descend(self, deadline: Deadline, rough: bool = False) -> bool:
+    @property
+    def lessons(self) -> Lessons:
+        pull = self._descent["pull"].item()
+        return Lessons(self._stiffness, self._boosts, self.timeline.parts, pull)
+
+    def descend(self, deadline: Deadline, rough: bool = False, most: int = MOST_ITERATIONS) -> bool:
         """Iterate to a local optimum, or near one if `rough`; return False if it is stuck."""
-        pauses = self.problem.goals.stack.external or self.stiffness[Kind.TORQUE]
+        pauses = self.problem.goals.stack.external or self._stiffness[Kind.TORQUE]
         batch, count = 1 if pauses else _BETWEEN_GLANCES // self._shape.steps + 1, 0
+        mode = ROUGH if rough else BRISK if most < MOST_ITERATIONS else EXACT
         while True:
-            stop = min(count + batch, _MOST_ITERATIONS)
-            status, count = self.iterate(ROUGH if rough else EXACT, count, stop)
-            if status != GOING or count == _MOST_ITERATIONS or deadline.passed:
+            stop = min(count + batch, most)
+            status, count = self.iterate(mode, count, stop)
+            if status != GOING or count == most or deadline.passed:
                 return status != STUCK
 
     def iterate(self, mode: int, count: int = 0, stop: int = 1) -> tuple[int, int]:
@@ -82,11 +99,11 @@ class Draft:
             self._descent,
             timeline.probes,
             self._watch if self.obstacles else UNWATCHED,
-            self._torque_rows() if self.stiffness[Kind.TORQUE] else NO_DENSE,
+            self._torque_rows() if self._stiffness[Kind.TORQUE] else NO_DENSE,
             problem.bounds[1:],
             problem.metric,
             self._firmness,
-            self.stiffness,
+            self._stiffness,
             mode,
             count,
             stop,
@@ -94,25 +111,44 @@ class Draft:
         self.iterations += reached - count
         return status, reached
 
-    def heed(self, stiffness: Array) -> None:
-        """Start by leaning on the limits of rates and torque that an earlier draft came to."""
-        for kind in (Kind.TORQUE,) if self._paced else (Kind.RATE, Kind.TORQUE):
-            self.stiffness[kind] = min(stiffness[kind], _STIFFENING)
+    def recall(self, lessons: Lessons) -> None:
+        """Start where the mending of a like curve ended, but short of its extremes."""
+        self._descent["pull"] = min(max(_PULL_REGAINED * lessons.pull, _LEAST_PULL), 1.0)
+        for kind in (Kind.RATE, Kind.TORQUE):
+            self._stiffness[kind] = min(lessons.stiffness[kind], _STIFFENING)
+        if lessons.boosts:
+            if lessons.parts > 1 and self.problem.goals.held:
+                self._look_closer()
+            for i, timed in enumerate(self.problem.goals.tasks):
+                if timed.required and timed.task in lessons.boosts:
+                    self._boost(i, min(lessons.boosts[timed.task], _STIFFENING**2))
 
     def mend(self, flaws: list[Flaw]) -> None:
         """Lean harder on whatever failed."""
-        goals = self.problem.goals
         for kind, _, where in flaws:
             if kind is Kind.TASK:
-                timed = goals.tasks[where]
-                if self.timeline.parts == 1 and not timed.instant and timed.reference is None:
-                    self._lay_out(self.curve, Timeline(self.problem, self._shape, PARTS))
-                self._firmness[goals.stack.row_slices[where]] *= _STIFFENING
-            if kind is Kind.COLLISION:
+                self._mend_task(*where)
+            elif kind is Kind.COLLISION:
                 shares = np.concatenate([self._watch.shares, where])
                 self._watch = self._watch._replace(shares=shares[: 3 * self._shape.steps])
             elif kind is not Kind.RATE or not self._paced:
-                self.stiffness[kind] = _STIFFENING * self.stiffness[kind] or 1.0
+                self._stiffness[kind] = _STIFFENING * self._stiffness[kind] or 1.0
+
+    def _mend_task(self, index: int, sigmas: float) -> None:
+        timed = self.problem.goals.tasks[index]
+        coarse = self.timeline.parts == 1 and not timed.instant and timed.reference is None
+        if coarse and self.timeline.measure(self.curve)[1][:, index].max() < _BETWEEN * sigmas:
+            self._look_closer()
+        self._boost(index, min(_STIFFENING, _LEAST_BOOST * sigmas**2))
+
+    def _boost(self, index: int, factor: float) -> None:
+        stack = self.problem.goals.stack
+        self._firmness[stack.row_slices[index]] *= factor
+        boost = self._boosts[stack.tasks[index]] = factor * self._boosts.get(stack.tasks[index], 1)
+        self._stiffness[Kind.TASK] = max(self._stiffness[Kind.TASK], boost)
+
+    def _look_closer(self) -> None:
+        self._lay_out(self.curve, Timeline(self.problem, self._shape, PARTS))
 
     def _lay_out(self, curve: Curve, timeline: Timeline) -> None:
         for_each_knot = 3 * MOST_PAIRS * bool(self.problem.collider) + 4 * curve.n
@@ -123,18 +159,6 @@ class Draft:
         """Bound the torques that are near a limit; on a mere path, those that hold it still."""
         torques = self.problem.torques
         assert torques
-        shares = np.append(ends_of_steps(self._shape.steps)[:, self._paced :], 1.0)
-        moving = np.array([1.0, not self._paced, not self._paced])
-        states = self.curve.sample(shares) * moving[:, None, None]
-        tau = torques.at(states)
-        limit = torques.limit * (_HOLDING_SHARE if self._paced else _TORQUE_SHARE)
-        limit = limit * (1 - 0.01 * math.log(self.stiffness[Kind.TORQUE], _STIFFENING))
-        near = np.abs(tau) > _NEAR_TORQUE * limit
-        lines = np.flatnonzero(near.any(axis=1))
-        if not len(lines):
-            return NO_DENSE
-        i, j = np.nonzero(near[lines])
-        slopes = torques.slopes(states[:, lines], tau[lines])[i, j] * moving[:, None]
-        now = tau[lines[i], j]
-        ranges = np.column_stack([-limit[j] - now, limit[j] - now])
-        return shares[lines[i]], np.ascontiguousarray(slopes), ranges
+        stiffenings = math.log(self._stiffness[Kind.TORQUE], _STIFFENING)
+        share = (_HOLDING_SHARE if self._paced else _TORQUE_SHARE) * (1 - 0.01 * stiffenings)
+        return torques.linearize(self.curve, share * torques.limit, holding=self._paced)

@@ -31,6 +31,7 @@ _POINTS = np.array(
 )
 _CUBIC = 6
 _RATE_SHARE = 0.997  # of a limit on a rate, since a fence gives a little
+_NEAR = 0.02
 _ONE = np.ones(1)
 
 
@@ -43,8 +44,11 @@ class Fences(NamedTuple):
 
 
 @kernel
-def raise_fences(c: Chain, f: Fences) -> None:
-    """Add a silent row for each fence that `trial` breaks, as far as there is room."""
+def raise_fences(c: Chain, f: Fences, first: bool) -> None:
+    """Add a row for each fence that `trial` breaks, as far as there is room.
+
+    Before the `first` sweep, a rate that is nearly at its fence is taken to press on it.
+    """
     state, h = c.state[0], c.state[0]["step"]
     for m in range(_CUBIC) if state["keep"] else range(_CUBIC, len(_POINTS)):
         point = _POINTS[m]
@@ -56,19 +60,21 @@ def raise_fences(c: Chain, f: Fences) -> None:
         _extremes(c, by)
         for j in range(state["n"]):
             least, most = _range(f, derivative, j)
-            if least <= c.vector[0, j] and -c.vector[1, j] <= most:
+            near = _NEAR * most if first and derivative else 0.0
+            if least + near <= c.vector[0, j] and -c.vector[1, j] <= most - near:
                 continue
             fence = m * state["n"] + j
             for k in range(state["first"], state["last"] + 1):
                 now = mixed(c.knots[k], by, j)
-                if least <= now + mixed(c.trial[k], by, j) <= most or _is_row(c, k, fence):
+                then = now + mixed(c.trial[k], by, j)
+                if least + near <= then <= most - near or _is_row(c, k, fence):
                     continue
                 if state["count"] < len(c.rows):
                     i = new_row(c, k, least - now, most - now, f.variances[derivative])
                     set_normal(c, i, by, _ONE, j)
                     row = c.rows[i]
                     row["aim"], row["fence"] = math.nan, fence
-                    row["value"] = mixed(c.change[k], by, j)
+                    row["value"] = mixed(c.change[k], by, j) + math.copysign(near, then)
 
 
 @inlined

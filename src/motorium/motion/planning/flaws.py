@@ -18,7 +18,7 @@ class Flaw(NamedTuple):
 
     Attributes:
         describe: gives a phrase that names what fails and when.
-        where: for a task its index, and for a collision the shares of the duration.
+        where: for a task its index and its sigmas off, and for a collision shares of the duration.
     """
 
     kind: Kind

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from motorium.core.arrays import Mask
+from motorium.motion.tasks.custom import External
 from motorium.motion.tasks.stack import Stack, as_task
 from motorium.motion.tasks.timed import END, Timed
 from motorium.robot.robot import Robot
@@ -41,6 +42,13 @@ class Goals(NamedTuple):
             held=any(x.required and not x.instant and x.reference is None for x in tasks),
             clocked=any(x.clocked for x in tasks),
         )
+
+    def wishes(self) -> list[object]:
+        """Return what the optional tasks now ask for, as objects that any change replaces."""
+        tasks = [x.task for x in self.tasks if not (x.required or x.per_second)]
+        return [x for task in tasks for x in (task.values, task.weights)] + [
+            object() for task in tasks if isinstance(task, External)
+        ]
 
 
 def as_timed(tasks: Any) -> list[Timed]:

@@ -2,13 +2,13 @@
 
 from typing import NamedTuple
 
-from motorium.core.arrays import Array
 from motorium.core.jit import kernel
 from motorium.learn.fields.lanes import LANES, load, multiply_add, store
 from motorium.motion.planning.chain import Chain
 from motorium.motion.planning.curve import VELOCITY, join, locate_share, mix, mixed
 from motorium.motion.planning.fences import Fences
 from motorium.motion.planning.ranges import energy, farthest, settle
+from motorium.motion.planning.rows import Probes, least_sigma
 from motorium.motion.planning.vectors import scaled, total, zero
 
 
@@ -16,26 +16,27 @@ class Move(NamedTuple):
     """What one iteration did."""
 
     size: float  # its largest change of a coordinate, before any cut
-    task_size: float  # the same, at the moments of tasks
+    strain: float  # the square of that at a moment of tasks, over their least sigma then
     gain: float  # about how much of the cost it saved, as a share
     turn: float  # its part along the change before, as a share of that
 
 
 @kernel
 def move_knots(
-    c: Chain, fences: Fences, shares: Array, longest: float, first: bool, rest: bool
+    c: Chain, fences: Fences, p: Probes, longest: float, sweeps: int, first: bool, rest: bool
 ) -> Move:
-    """Change the knots by at most `longest`. `shares` are the moments of tasks."""
+    """Change the knots by at most `longest`, after at most so many `sweeps` each way."""
     state, knots, change, last = c.state[0], c.knots, c.change, c.moved
     zero(last, 0, last.size * first)
-    settle(c, fences, longest)
+    settle(c, fences, longest, sweeps)
     width, stride = knots.shape[2], c.vector.size
-    size, task_size = farthest(c, change), 0.0
-    for share in shares:
-        knot, part = locate_share(share, len(knots) - 1)
-        by = mix(0, part, state["step"])
+    size, strain = farthest(c, change), 0.0
+    for m in range(len(p.shares)):
+        knot, part = locate_share(p.shares[m], len(knots) - 1)
+        by, most = mix(0, part, state["step"]), 0.0
         for j in range(state["n"]):
-            task_size = max(task_size, abs(mixed(change[knot], by, j)))
+            most = max(most, mixed(change[knot], by, j) ** 2)
+        strain = max(strain, most / least_sigma(p.weights[m]))
     taken = min(1.0, longest / size) if size > 0.0 else 1.0
     along = before = scaled(0.0, 0.0)
     for k in range(len(knots)):
@@ -50,4 +51,4 @@ def move_knots(
         knots[-1, VELOCITY, j] = 0.0
     join(knots, state["step"], state["keep"] > 0)
     gain = energy(c, change, change) / (state["pull"] * energy(c, knots, knots) + 1e-300)
-    return Move(size, task_size, gain * (size > 1e-9), total(along) / (total(before) + 1e-300))
+    return Move(size, strain, gain * (size > 1e-9), total(along) / (total(before) + 1e-300))

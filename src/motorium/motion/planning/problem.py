@@ -1,5 +1,6 @@
 """Everything that a plan is asked for, checked."""
 
+import math
 from functools import lru_cache
 from operator import le
 from typing import NamedTuple
@@ -74,6 +75,12 @@ class Problem(NamedTuple):
     def clocked(self) -> bool:
         """Whether a task or an obstacle depends on the time, so that pace and path are tied."""
         return self.goals.clocked or (self.collider is not None and self.collider.moving)
+
+    @property
+    def least_duration(self) -> float:
+        """The time from the start to the last moment that a task names [s]."""
+        named = [t for x in self.goals.tasks for t in (x.first, x.last) if math.isfinite(t)]
+        return max(max(named, default=0.0) - self.start, 0.0)
 
     def still(self, duration: float, steps: int) -> Curve:
         """Return the curve that stays at the start, or comes back to rest there."""

@@ -16,12 +16,13 @@ from motorium.motion.planning.fences import Fences, raise_fences
 from motorium.motion.planning.messages import sweep_backward, sweep_forward
 from motorium.motion.planning.vectors import scaled, zero
 
-_BOLD_SWEEPS, _MOST_SWEEPS = 8, 40  # after the bold ones, each is sure to lower the cost
+# Bold sweeps can go round in circles. After them the change starts over, and only gets better.
+_BOLD_SWEEPS = 8
 _BISECTIONS = 30
 
 
 @kernel
-def settle(c: Chain, fences: Fences, longest: float) -> None:
+def settle(c: Chain, fences: Fences, longest: float, most_sweeps: int) -> None:
     """Write the most likely `change` given all rows and fences.
 
     A change of more than `longest` is going to be cut short, so it is only worked out roughly.
@@ -29,31 +30,33 @@ def settle(c: Chain, fences: Fences, longest: float) -> None:
     state = c.state[0]
     zero(c.change, 0, c.change.size)
     zero(c.trial, 0, c.trial.size)
-    raise_fences(c, fences)
-    for sweeps in range(1, _MOST_SWEEPS + 1):
+    raise_fences(c, fences, True)
+    for sweeps in range(1, most_sweeps + 1):
         for i in range(state["count"]):
             c.rows[i]["aim"] = _aim(c.rows[i], c.rows[i]["value"])
         sweep_forward(c, c.trial[:0])
         sweep_backward(c)
         rough = farthest(c, c.trial) > longest
         if not rough:
-            raise_fences(c, fences)
-        doubts = 0
+            raise_fences(c, fences, False)
+        doubts, careful = 0, sweeps >= _BOLD_SWEEPS
         for i in range(state["count"]):
             row = c.rows[i]
-            if row["low"] < row["high"] or sweeps >= _BOLD_SWEEPS:
+            if row["low"] < row["high"] or careful:
                 row["trial"] = observed(c, i, c.trial)
                 if abs(_misjudged(row, row["trial"])) > 0.0:
                     c.order[doubts], doubts = i, doubts + 1
-        share = _best_share(c, doubts) if doubts and sweeps > _BOLD_SWEEPS else 1.0
+        if doubts and sweeps == _BOLD_SWEEPS:
+            doubts = _start_over(c)
+        share = _best_share(c, doubts) if doubts and careful else 1.0
         for at in range(0, c.change.size, LANES):
             kept = scaled(1 - share, load(c.change, at))
             store(c.change, at, multiply_add(share, load(c.trial, at), kept))
-        if not doubts or (rough and sweeps >= _BOLD_SWEEPS):
+        if not doubts or (careful and farthest(c, c.change) > longest):
             break
         for i in range(state["count"]):
             row = c.rows[i]
-            if row["low"] < row["high"] or sweeps >= _BOLD_SWEEPS:
+            if row["low"] < row["high"] or careful:
                 row["value"] += share * (row["trial"] - row["value"])
 
 
@@ -85,6 +88,15 @@ def energy(c: Chain, a: Array, b: Array) -> float:
         for j in range(state["n"]):
             total += c.vector[block, j] / c.noise[block, j]
     return total
+
+
+@inlined
+def _start_over(c: Chain) -> int:
+    """Go back to no change, which puts every row in doubt; return their number."""
+    zero(c.change, 0, c.change.size)
+    for i in range(c.state[0]["count"]):
+        c.order[i], c.rows[i]["value"] = i, 0.0
+    return c.state[0]["count"]
 
 
 @inlined

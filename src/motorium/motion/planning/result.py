@@ -14,6 +14,7 @@ from motorium.motion.planning.belief import Belief, cost_and_evidence
 from motorium.motion.planning.draft import Draft
 from motorium.motion.planning.goals import Goals, as_timed
 from motorium.motion.planning.problem import Bounds, bounds_for, collider_of
+from motorium.motion.planning.resuming import continuations, still_serves
 from motorium.motion.planning.search import Outcome, Search
 from motorium.motion.tasks.timed import Timed
 
@@ -51,8 +52,9 @@ class Plan:
     def __init__(self, outcome: Outcome, scene: Scene | None, grid: _Grid | None = None) -> None:
         draft, curve = outcome.draft, outcome.paced.curve
         self._problem, self._timeline = draft.problem, draft.timeline
-        self._paced, self._curve, self._stiffness = outcome.paced, curve, draft.stiffness
+        self._paced, self._curve, self._lessons = outcome.paced, curve, draft.lessons
         self._grid = grid or _Grid(curve.step, curve.steps)
+        self._wishes = draft.problem.goals.wishes()
         self.robot, self.scene, self.iterations = draft.problem.robot, scene, draft.iterations
         self.converged, self.probability = outcome.converged, 1.0
         self.reason = "" if self.converged else outcome.reason
@@ -172,7 +174,8 @@ class Plan:
         """Return this plan conditioned on what is now known. It is left as it was.
 
         Targets, sigmas and obstacles are read again. The new plan keeps this one's clock: it starts
-        at `time`, and tasks that are over by then are dropped.
+        at `time`, and tasks that are over by then are dropped. If only obstacles have changed, and
+        no better plan is found in time, this one is returned once it is proved to serve still.
 
         Args:
             tasks, add: tasks in place of this plan's, and further ones.
@@ -186,6 +189,7 @@ class Plan:
         time = curve.start if time is None else float(as_finite("time", time, ()))
         if time < curve.start - _MOMENT:
             raise MotoriumError(f"time is {time:g} s, before the plan's start at {curve.start:g} s")
+        as_planned = q is dq is duration is tasks is None and add == () and scene is self.scene
         left = curve.start + curve.duration - time
         share = 1.0 if left < _MOMENT else max(1 - left / curve.duration, 0.0)
         state = curve.sample(np.array([share]))
@@ -211,8 +215,7 @@ class Plan:
         )
         if time_limit is not None:
             problem = problem._replace(time_limit=as_positive("time_limit", time_limit))
-        outcome = Search(problem, scene).best((self._paced, self._stiffness, share))
-        return Plan(outcome, scene, self._grid)
+        return self._go_on(Search(problem, scene), share, as_planned)
 
     def __repr__(self) -> str:
         steps = self._curve.steps
@@ -228,6 +231,24 @@ class Plan:
 
     def _as_draft(self) -> Draft:
         return Draft(self._problem, self._curve, timeline=self._timeline)
+
+    def _go_on(self, search: Search, share: float, as_planned: bool) -> "Plan":
+        """Return the plan for a new problem, which may be this one if all goes `as_planned`."""
+        problem = search.problem
+        outcomes = continuations(search, self._paced, self._lessons, share)
+        if (outcome := next(outcomes, None)) and outcome.converged:
+            return Plan(outcome, search.scene, self._grid)
+        serves = (
+            as_planned and self._is_wished(problem.goals) and still_serves(problem, self._curve)
+        )
+        if serves and problem.collider and problem.collider.moving:  # Time is short.
+            return self
+        outcome = next((x for x in outcomes if x.converged), None) or search.best()
+        return self if serves and not outcome.converged else Plan(outcome, search.scene, self._grid)
+
+    def _is_wished(self, goals: Goals) -> bool:
+        """Return whether it is a converged plan for the optional tasks as they now stand."""
+        return self.converged and list(map(id, goals.wishes())) == list(map(id, self._wishes))
 
     def _goals_from(self, time: float, tasks: Any, add: Any) -> Goals:
         """Return the tasks that are not over at `time`, as they now stand."""

@@ -30,6 +30,7 @@ NO_DENSE = np.empty(0), np.empty((0, 0, 0)), np.empty((0, 0))
 # Where the start or the end is within the margin, the margin grows from there at this rate
 # [m/rad], and from no less than this share of itself.
 _RAMP, _LEAST_SHARE = 0.05, 0.2
+_PRESSING = 0.05  # a pair within this share of the margin is first taken to press on it
 _FIRST_TURN, _LAST_TURN = TURN.start, TURN.stop
 
 
@@ -165,6 +166,7 @@ def observe_obstacles(
             spread = variance + doubt * min(distance, 0.0) ** 2
             i = new_row(c, knot, wanted - distance, math.inf, spread)
             set_normal(c, i, mix(0, part, state["step"]), slope, 0)
+            c.rows[i]["value"] = -_PRESSING * margin
     return least, lost
 
 
@@ -184,6 +186,15 @@ def add_dense_rows(c: Chain, rows: Dense, variances: tuple[float, float, float])
             for block in range(4):
                 for j in range(slopes.shape[2]):
                     c.normals[i, block * width + j] += by[block] * slopes[m, derivative, j]
+
+
+@inlined
+def least_sigma(weights: Array) -> float:
+    """Return the sigma of the largest of some weights, or 1 if that is less."""
+    most = 1.0
+    for weight in weights:
+        most = max(most, weight)
+    return 1 / math.sqrt(most)
 
 
 @inlined

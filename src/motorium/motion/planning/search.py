@@ -7,11 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from motorium.core.arrays import Array
 from motorium.motion.collision.scene import Scene
 from motorium.motion.planning.clock import Deadline
 from motorium.motion.planning.curve import Curve
-from motorium.motion.planning.draft import Draft
+from motorium.motion.planning.draft import MOST_ITERATIONS, Draft
 from motorium.motion.planning.flaws import Flaw, Kind
 from motorium.motion.planning.pacing import SHORTEST, Paced, pace, pace_evenly
 from motorium.motion.planning.problem import Problem
@@ -19,11 +18,12 @@ from motorium.motion.planning.seeds import Seeds
 from motorium.motion.planning.timeline import PARTS, Timeline
 from motorium.motion.planning.verdict import contact, judge, overloads, slowing, touches
 
-_ROUNDS = 6  # of mending one draft
+_THOROUGH = (MOST_ITERATIONS,) * 6  # the most iterations in each round of mending a draft
 _TRIES, _TRIES_FOR_EACH_DURATION = 12, 4  # seeds
 _ROUTE_PULL = 0.3  # keeps the first changes of a free route from cutting through obstacles
 _PATH_STEPS = 32  # are enough for a path to goals at its end, which is then paced
-_GROWTH, _RUNGS, _CLOSE = 1.4, 14, 1.03  # of the durations that are tried in turn
+_GROWTH, _RUNGS, _CLOSE = 1.4, 14, 1.02  # of the durations that are tried in turn
+_RESERVE = 1.03  # on the shortest of them, at which any news would leave no way
 _GENTLER = 5  # paths from a moving start, before durations are tried instead
 _TOO_QUICK = {Kind.RATE, Kind.TORQUE}
 
@@ -53,16 +53,11 @@ class Search:
     """Looks for motions that solve one problem, until its time limit."""
 
     def __init__(self, problem: Problem, scene: Scene | None) -> None:
-        self.problem, self._scene, self._deadline = problem, scene, Deadline(problem.time_limit)
+        self.problem, self.scene, self._deadline = problem, scene, Deadline(problem.time_limit)
 
-    def best(self, before: tuple[Paced, Array, float] | None = None) -> Outcome:
-        """Return the first motion that converges, trying first the rest of a motion `before`.
-
-        That comes with the stiffness of its draft, and the share of it which has passed.
-        """
+    def best(self) -> Outcome:
+        """Return the first motion that converges, or else the one that best explains why not."""
         problem = self.problem
-        if before and (outcome := self._continue(*before)) and outcome.converged:
-            return outcome
         if cause := self._bad_start():
             return self._refusal(cause)
         if problem.duration or self.separable:
@@ -87,13 +82,13 @@ class Search:
         if duration is None and problem.smooth and all(x.instant for x in problem.goals.tasks):
             steps = min(steps, _PATH_STEPS)
         seeds = Seeds(
-            problem, self._scene, problem.still(duration or lasting, steps), self._deadline
+            problem, self.scene, problem.still(duration or lasting, steps), self._deadline
         )
         for seed in islice(seeds, tries):
             if seed is not None:
                 pull = 1.0 if seeds.route is None else _ROUTE_PULL
                 draft = Draft(problem, seed, pull, paced=duration is None)
-                outcome = self._polish(draft) if duration else self._polish_path(draft, 1.0)
+                outcome = self.polish(draft) if duration else self.polish_path(draft, 1.0)
                 if outcome.flaws and duration and self.separable:
                     outcome = self._hurried(outcome, duration)
                 if outcome.flaws and seeds.route is not None and self.separable:
@@ -156,11 +151,16 @@ class Search:
             return worst._replace(cause="; ".join(filter(None, (worst.cause, late))))
         return worst
 
-    def _polish(self, draft: Draft, finish: Callable[[Curve], Paced] | None = None) -> Outcome:
+    def polish(
+        self,
+        draft: Draft,
+        finish: Callable[[Curve], Paced] | None = None,
+        efforts: tuple[int, ...] = _THOROUGH,
+    ) -> Outcome:
         """Descend, judge and mend, until nothing is wrong or nothing more can be done."""
         failures = []
-        for rounds in range(_ROUNDS):
-            moving, curve = draft.descend(self._deadline), draft.curve
+        for rounds, effort in enumerate(efforts):
+            moving, curve = draft.descend(self._deadline, most=effort), draft.curve
             if not moving:
                 failures.append(self._stuck(draft, Paced(curve, curve)))
                 break
@@ -188,15 +188,15 @@ class Search:
 
         return Outcome(paced, draft, [Flaw(Kind.COLLISION, describe)])
 
-    def _polish_path(self, draft: Draft, rate: float) -> Outcome:
+    def polish_path(self, draft: Draft, rate: float) -> Outcome:
         problem = self.problem
-        return self._polish(draft, lambda path: pace(problem, path, problem.steps, rate))
+        return self.polish(draft, lambda path: pace(problem, path, problem.steps, rate))
 
     def _hurried(self, failed: Outcome, duration: float) -> Outcome:
         """Where limits on pace were in the way, run the path at its quickest and then slow it."""
         if not failed.kinds & _TOO_QUICK:
             return failed
-        quickest = self._polish_path(Draft(self.problem, failed.paced.curve, paced=True), 1.0)
+        quickest = self.polish_path(Draft(self.problem, failed.paced.curve, paced=True), 1.0)
         if quickest.flaws:
             return failed
         least = quickest.paced.curve.duration
@@ -214,24 +214,6 @@ class Search:
         outcome = self.judged(Draft(self.problem, curve), paced)
         return outcome if outcome.converged else failed
 
-    def _continue(self, before: Paced, stiffness: Array, share: float) -> Outcome | None:
-        """Condition the rest of a motion on the new problem."""
-        problem = self.problem
-        if share >= 1:
-            return None
-        if problem.duration or problem.clocked or not problem.smooth:
-            duration = problem.duration or (1 - share) * before.curve.duration
-            if problem.duration is None and duration < self._least_duration():
-                return None
-            seed = problem.adopt(before.curve, share, duration, problem.steps)
-            draft = Draft(problem, seed)
-            draft.heed(stiffness)
-            return self._polish(draft)
-        path, (passed, rate) = before.path, before.on_path(share)
-        steps, left = min(path.steps, problem.steps), (1 - passed) * path.duration
-        seed = path.resumed(passed, problem.x, problem.v / rate, problem.start, left, steps)
-        return self._polish_path(Draft(problem, seed, paced=True), rate)
-
     def _from_moving(self) -> Outcome | None:
         """Try paths that bend away from the start's velocity ever more gently, and pace them."""
         lasting = self._guess_duration()
@@ -244,7 +226,7 @@ class Search:
 
     def _shortest(self) -> Outcome:
         """Try ever longer durations, and then close in on the shortest that converges."""
-        problem, least = self.problem, self._least_duration()
+        problem, least = self.problem, self.problem.least_duration
         short, duration = least, least or self._guess_duration()
         for _ in range(_RUNGS):
             outcome = self._first(duration, _TRIES_FOR_EACH_DURATION, longer=True)
@@ -258,16 +240,15 @@ class Search:
         while duration > _CLOSE * short and duration > SHORTEST and not self._deadline.passed:
             middle = math.sqrt(short * duration)
             seed = problem.adopt(outcome.paced.curve, 0.0, middle, problem.steps)
-            if (trial := self._polish(Draft(problem, seed))).converged:
+            if (trial := self.polish(Draft(problem, seed))).converged:
                 outcome, duration = trial, middle
             else:
                 short = middle
+        if duration > least:
+            seed = problem.adopt(outcome.paced.curve, 0.0, _RESERVE * duration, problem.steps)
+            if (trial := self.polish(Draft(problem, seed))).converged:
+                return trial
         return outcome
-
-    def _least_duration(self) -> float:
-        """Return the time from the start to the last moment that a task names."""
-        named = [t for x in self.problem.goals.tasks for t in (x.first, x.last) if math.isfinite(t)]
-        return max(max(named, default=0.0) - self.problem.start, 0.0)
 
     def _guess_duration(self) -> float:
         """Return about how long the motion takes with nothing in its way."""

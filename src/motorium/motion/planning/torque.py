@@ -10,12 +10,17 @@ from motorium.core.arrays import Array
 from motorium.core.errors import MotoriumError, listing
 from motorium.dynamics import batches, drives
 from motorium.dynamics.model import Dynamics
-from motorium.motion.planning.curve import Curve
+from motorium.motion.planning.curve import SPEED, Curve
 from motorium.robot import inertia
 from motorium.robot.inertia import RigidBody
 from motorium.robot.robot import Robot
 
 _PARTS, _FINEST = 8, 400  # samples for each step, and the fewest for a whole motion
+# Only the first and last of each eight are taken if no joint goes further between them [rad or m],
+# and the torques there, plus their difference, are under this share of each limit.
+_SMOOTH, _FAR_BELOW = 0.1, 0.85
+_NEAR = 0.7  # of a limit, from which on a torque gets a row
+_STRETCHES = 12  # of a curve, along each of which the slopes of torque are taken to be the same
 _JUST_BEFORE = 1e-6  # of a step: acceleration may jump at a knot, so each side is sampled
 # Of position, velocity and acceleration. That of velocity is long, to span the step in friction.
 _NUDGES = np.array([1e-4, 5e-2, 1e-2])
@@ -40,7 +45,7 @@ class Torques:
                 f"{robot.name} has no torque limits to keep; load it with limits={{'effort': ...}}"
             )
         self._robot, self._equation = robot, model.equation
-        self._order = _order_of(robot, model)
+        self._order = np.array(_order_of(robot, model))
         self._added = None if payload is None else _as_payload(robot, payload)
         if self._added and model.nominal and self._added[0] in model.nominal.frame_names:
             # As a part of the model's own body, the payload also loads the gears' friction.
@@ -57,48 +62,86 @@ class Torques:
 
         With the time `elapsed` (m,) before each, friction remembers the states before.
         """
-        q, dq, ddq = (np.ascontiguousarray(part[:, self._order]) for part in states)
-        to_motors = self._equation.to_motors
+        return self._predict(states, self._memory(states[1], elapsed))
+
+    def peaks(self, curve: Curve, limit: Array) -> tuple[Array, Array]:
+        """Return shares of the duration (m,), and the most torque (m, n) about each.
+
+        That is the larger of two neighbouring samples, plus a quarter of their difference. Samples
+        lie closer wherever a torque may come near a `limit` (n,).
+        """
+        parts = max(_PARTS, _FINEST // curve.steps) // (_PARTS - 1)
+        within = np.linspace(0.0, 1 - _JUST_BEFORE, parts * (_PARTS - 1) + 1)
+        shares = np.append((np.arange(curve.steps)[:, None] + within) / curve.steps, 1.0)
+        states = curve.sample(shares)  # At the very end, the robot only holds still.
+        memory = self._memory(states[1], _elapsed(curve, shares))
+        firsts = np.add.outer(len(within) * np.arange(curve.steps), (_PARTS - 1) * np.arange(parts))
+        firsts, lasts = firsts.ravel(), firsts.ravel() + _PARTS - 1
+        tau, known = np.empty(states[0].shape), np.zeros(len(shares), bool)
+        known[firsts] = known[lasts] = known[-1] = True
+        tau[known] = self._predict(states[:, known], memory[known])
+        travel = curve.peaks[:, SPEED].max(axis=1).repeat(parts) * curve.step / parts
+        near = _most(tau[firsts], tau[lasts], 1.0) > _FAR_BELOW * limit
+        inner = np.add.outer(firsts[near.any(axis=1) | (travel > _SMOOTH)], range(1, _PARTS - 1))
+        if len(inner := inner.ravel()):
+            tau[inner], known[inner] = self._predict(states[:, inner], memory[inner]), True
+        shares, tau = shares[known], tau[known]
+        jumps = np.diff(shares)[:, None] * curve.steps < 2 * _JUST_BEFORE
+        return (shares[1:] + shares[:-1]) / 2, _most(tau[:-1], tau[1:], 0.25 * ~jumps)
+
+    def linearize(self, curve: Curve, limit: Array, holding: bool) -> tuple[Array, Array, Array]:
+        """Return rows that keep a curve's torques within a `limit` (n,), where they are near it.
+
+        These are shares of the duration (m,), slopes (m, 3, n) by q, dq and ddq, and the ranges
+        (m, 2) of the change. With `holding`, they are the torques that hold each posture still.
+        """
+        shares = np.append(ends_of_steps(curve.steps)[:, holding:], 1.0)
+        moving = np.array([1.0, not holding, not holding])[:, None]
+        states = curve.sample(shares) * moving[..., None]
+        memory = self._memory(states[1], _elapsed(curve, shares))
+        tau = self._predict(states, memory)
+        i, j = np.nonzero(np.abs(tau) > _NEAR * limit)
+        stretches = (shares[i] * _STRETCHES).astype(int)
+        _, firsts, stretch, sizes = np.unique(stretches, True, True, True)
+        middles, n = i[firsts + sizes // 2], curve.n
+        nudges = (np.eye(3 * n) * _NUDGES.repeat(n)).reshape(3 * n, 3, n).transpose(1, 0, 2)
+        nudged = (states[:, middles, None] + nudges[:, None]).reshape(3, -1, n)
+        changed = self._predict(nudged, memory[middles].repeat(3 * n, axis=0)).reshape(-1, 3, n, n)
+        slopes = (changed[stretch, :, :, j] - tau[middles[stretch], j, None, None]) * moving
+        ranges = np.column_stack([-limit[j] - tau[i, j], limit[j] - tau[i, j]])
+        return shares[i], np.ascontiguousarray(slopes / _NUDGES[:, None]), ranges
+
+    def _memory(self, dq: Array, elapsed: Array | None) -> Array:
+        dq, to_motors = dq.take(self._order, axis=1), self._equation.to_motors
         if elapsed is None:
-            memory = drives.settled_memory(dq @ to_motors.T)
-        else:
-            memory = batches.remember(to_motors, dq, elapsed, None)
-        tau = np.empty(q.shape)
-        motion = batches.Motion(q, dq, ddq, memory)
+            return drives.settled_memory(dq @ to_motors.T)
+        return batches.remember(to_motors, dq, elapsed, None)
+
+    def _predict(self, states: Array, memory: Array) -> Array:
+        q, dq, ddq = states.take(self._order, axis=2)
+        tau, motion = np.empty(q.shape), batches.Motion(q, dq, ddq, memory)
         tau[:, self._order] = batches.predict(self._equation, motion, assessed=False)[0].mean
         if self._added:
             (q, dq, ddq), (frame, parameters) = states, self._added
             tau += self._robot.payload_regressor(q, dq, ddq, frame) @ parameters
         return tau
 
-    def peaks(self, curve: Curve) -> tuple[Array, Array]:
-        """Return shares of the duration (m,), and the most torque (m, n) about each.
-
-        That is the larger of two neighbouring samples, plus a quarter of their difference.
-        """
-        parts = max(_PARTS, _FINEST // curve.steps)
-        within = np.linspace(0.0, 1 - _JUST_BEFORE, parts)
-        shares = (np.arange(curve.steps)[:, None] + within) / curve.steps
-        moments = np.append(shares, 1.0)  # At the very end, the robot only holds still.
-        elapsed = np.diff(moments, prepend=-np.inf) * curve.duration
-        every = np.abs(self.at(curve.sample(moments), elapsed))
-        tau = every[:-1].reshape(*shares.shape, -1)
-        most = np.maximum(tau[:, 1:], tau[:, :-1]) + np.abs(np.diff(tau, axis=1)) / 4
-        middles = np.append((shares[:, 1:] + shares[:, :-1]) / 2, 1.0)
-        return middles, np.vstack([most.reshape(-1, curve.n), every[-1]])
-
-    def slopes(self, states: Array, tau: Array) -> Array:
-        """Return the derivatives (m, n, 3, n) of torques `tau` by q, dq and ddq."""
-        _, m, n = states.shape
-        nudges = (np.eye(3 * n) * _NUDGES.repeat(n)).reshape(3 * n, 3, n).transpose(1, 0, 2)
-        nudged = self.at((states[:, :, None] + nudges[:, None]).reshape(3, -1, n))
-        changes = nudged.reshape(m, 3, n, n) - tau[:, None, None]
-        return changes.transpose(0, 3, 1, 2) / _NUDGES[:, None]
-
 
 def ends_of_steps(steps: int) -> Array:
     """Return the shares of the duration (steps, 2) just inside both ends of each step."""
     return (np.arange(steps)[:, None] + np.array([0.0, 1 - _JUST_BEFORE])) / steps
+
+
+def _elapsed(curve: Curve, shares: Array) -> Array:
+    """Return the time before each share of a curve's duration; that before the first is unknown."""
+    elapsed = np.empty(len(shares))
+    elapsed[0], elapsed[1:] = np.inf, curve.duration * (shares[1:] - shares[:-1])
+    return elapsed
+
+
+def _most(a: Array, b: Array, share: Array | float) -> Array:
+    """Return the larger size of two torques, plus a share of their difference."""
+    return np.maximum(np.abs(a), np.abs(b)) + share * np.abs(a - b)
 
 
 def _as_model(robot: Robot, model: Any) -> Dynamics:

@@ -30,7 +30,8 @@ def overloads(problem: Problem, curve: Curve) -> list[Flaw]:
     """Return a flaw for the joint that is furthest over its torque limit, if any is."""
     if problem.torques is None:
         return []
-    (shares, peaks), limit = problem.torques.peaks(curve), problem.torques.limit
+    limit = problem.torques.limit
+    shares, peaks = problem.torques.peaks(curve, limit)
     if (peaks <= limit).all():
         return []
     i, j = np.unravel_index(np.argmax(peaks / limit), peaks.shape)
@@ -64,7 +65,7 @@ def _missed_tasks(curve: Curve, timeline: Timeline) -> list[Flaw]:
     met, distances = timeline.measure(curve)
     if met:
         return []
-    error, stack = timeline.probes.error.copy(), timeline.goals.stack
+    error, stack, worst = timeline.probes.error.copy(), timeline.goals.stack, distances.max(axis=0)
 
     def flaw(i: int) -> Flaw:
         def describe() -> str:
@@ -72,9 +73,9 @@ def _missed_tasks(curve: Curve, timeline: Timeline) -> list[Flaw]:
             size = stack.tasks[i].describe_error(stack.excess(error[line])[stack.row_slices[i]])
             return f"{stack.tasks[i].name} is off by {size} {_when(curve, timeline.shares[line])}"
 
-        return Flaw(Kind.TASK, describe, i)
+        return Flaw(Kind.TASK, describe, (i, float(worst[i])))
 
-    missed = timeline.goals.required & ~(distances.max(axis=0) <= 1)
+    missed = timeline.goals.required & ~(worst <= 1)
     return list(map(flaw, np.flatnonzero(missed).tolist()))
 
 
