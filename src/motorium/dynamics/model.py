@@ -32,6 +32,7 @@ from motorium.logs.smoothing import differentiator
 from motorium.robot.robot import Robot
 
 _BLOCK_ROWS = 10_000
+_LARGEST = 1e100  # of a saved number; products of larger ones overflow
 _LEARNED = "ripple", "noise", "trust", "usual_torque"  # with the belief, what a fit sets
 
 
@@ -180,7 +181,10 @@ class Dynamics:
             raise MotoriumError("the parts of the saved model do not belong together")
 
         def take(name: str, shape: tuple[int, ...]) -> Array:
-            return as_finite(name, state[name], shape).copy()
+            values = as_finite(name, state[name], shape).copy()
+            if np.abs(values).max(initial=0.0) > _LARGEST:
+                raise MotoriumError(f"the saved model's {name} is impossibly large")
+            return values
 
         to_motors = take("to_motors", (n, n))
         if np.linalg.matrix_rank(to_motors) < n or state["noise"].min() < 0:

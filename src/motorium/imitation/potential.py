@@ -136,6 +136,9 @@ class Potential:
         n = int(basis.packed[0])
         if names is not None and not len(names) == len(set(names)) == n:
             raise MotoriumError(f"the saved potential does not name each of its {n} joints once")
+        lwpr = None if state["lwpr"] is None else LWPR.from_state(state["lwpr"])
+        if lwpr is not None and np.shape(lwpr.jacobian(np.zeros(n))) != (n,):
+            raise MotoriumError("the parts of the saved potential do not belong together")
         return cls(
             fit,
             Coverage.from_state(state["coverage"], n),
@@ -144,7 +147,7 @@ class Potential:
             state["task"],
             float(state["held_out_error"]),
             tuple(map(str, state["notes"])),
-            state["lwpr"] and LWPR.from_state(state["lwpr"]),
+            lwpr,
         )
 
     def save(self, path: PathLike) -> None:

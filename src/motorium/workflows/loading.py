@@ -29,7 +29,7 @@ def load(path: PathLike) -> Any:
     module, name = _KINDS[kind]
     try:
         return getattr(import_module(f"motorium.{module}"), name).from_state(state)
-    except (AttributeError, LookupError, TypeError, ValueError) as error:
+    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
         raise damaged(path) from error
 
 

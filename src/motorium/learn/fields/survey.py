@@ -133,10 +133,10 @@ def _sample_landmark(f: Fields, x: Array, rate: float) -> None:
     """Keep `x` with the chance that leaves the landmarks a uniform sample."""
     seen = int(f.head[Head.N_SURVEYED])
     count = _n_landmarks(seen)
-    place = count - 1 if count > _n_landmarks(seen - 1) else int(min(uniform(f) / rate, count))
-    if place < count:
+    place = count - 1.0 if count > _n_landmarks(seen - 1) else uniform(f) / rate
+    if 0.0 <= place < count:  # A damaged survey can make the rate anything.
         for j in range(len(x)):
-            f.landmarks[j, place] = x[j]
+            f.landmarks[j, int(place)] = x[j]
 
 
 @inlined
