@@ -1,5 +1,6 @@
 """What is around a robot, and what it holds."""
 
+import threading
 from collections.abc import Iterable, Iterator
 from itertools import count
 from typing import Any, NamedTuple
@@ -32,6 +33,7 @@ class Scene:
     """Obstacles in the world, and shapes that the robot holds. `scene[name]` is one of them.
 
     A robot in a scene also stays clear of itself, so an empty scene checks only that.
+    Threads can share a scene. A query that overlaps a change may see it or not; later ones do.
     """
 
     def __init__(self, obstacles: Iterable[Shape] = ()) -> None:
@@ -40,7 +42,7 @@ class Scene:
         self._packed: _Packed | None = None
         self._colliders: dict[Robot, Collider] = {}
         self._models: dict[Robot, SphereModel] = {}
-        self._numbers = 0
+        self._numbers, self._lock = 0, threading.RLock()
         for shape in [obstacles] if isinstance(obstacles, Shape) else obstacles:
             self.add(shape)
 
@@ -56,8 +58,9 @@ class Scene:
 
     def add(self, shape: Shape) -> None:
         """Add an obstacle, whose pose is in the world."""
-        self._obstacles[self._admit(shape)] = shape
-        self.changed()
+        with self._lock:
+            self._obstacles[self._admit(shape)] = shape
+            self.changed()
 
     def hold(self, shape: Shape, frame: str) -> None:
         """Fix a shape to one of the robot's frames, in which its pose is given.
@@ -66,17 +69,19 @@ class Scene:
         """
         if isinstance(shape, Shape):
             shape.solid()
-        self._held[self._admit(shape)] = shape, frame
-        self.moved(shape)
+        with self._lock:
+            self._held[self._admit(shape)] = shape, frame
+            self.moved(shape)
 
     def remove(self, name: str) -> Shape:
         """Take out an obstacle or a held shape, and return it."""
-        shape = self[name]
-        shape.scenes.discard(self)
-        self._obstacles.pop(name, None)
-        if self._held.pop(name, None):
-            self._models.clear()
-        self.changed()
+        with self._lock:
+            shape = self[name]
+            shape.scenes.discard(self)
+            self._obstacles.pop(name, None)
+            if self._held.pop(name, None):
+                self._models.clear()
+            self.changed()
         return shape
 
     def clearance(self, robot: Robot, q: ArrayLike, time: ArrayLike = 0.0) -> Array | float:
@@ -98,32 +103,27 @@ class Scene:
         Ask again before each use: it costs a look-up. An obstacle's new pose reaches the same
         collider, but any other change to the scene makes a new one.
         """
-        if robot not in self._colliders:
-            if not isinstance(robot, Robot):
-                raise MotoriumError(f"robot must be a Robot, got {type(robot).__name__}")
-            if len(self._models) >= _MOST_ROBOTS:
-                self._models.clear()
-                self._colliders.clear()
-            if robot not in self._models:
-                held = [Held(n, at, x.solid(), x.ignore) for n, (x, at) in self._held.items()]
-                self._models[robot] = sphere_model(robot, held)
-            self._packed = self._packed or self._pack()
-            ignored = {name: shape.ignore for name, shape in self._obstacles.items()}
-            self._colliders[robot] = Collider(self._models[robot], ignored, *self._packed[:3])
-        return self._colliders[robot]
+        if known := self._colliders.get(robot):
+            return known
+        with self._lock:
+            if robot not in self._colliders:
+                self._colliders[robot] = self._new_collider(robot)
+            return self._colliders[robot]
 
     def moved(self, shape: Shape) -> None:
         """Take note of a shape's new pose. Shapes call this themselves."""
-        if any(shape is held for held, _ in self._held.values()):
-            self._models.clear()
-            self._colliders.clear()
-        elif self._packed:
-            self._packed.obstacles["pose"][self._packed.rows[shape]] = shape.record["pose"]
+        with self._lock:
+            if any(shape is held for held, _ in self._held.values()):
+                self._models.clear()
+                self._colliders.clear()
+            elif self._packed and shape in self._packed.rows:
+                self._packed.obstacles["pose"][self._packed.rows[shape]] = shape.record["pose"]
 
     def changed(self) -> None:
         """Take note of any other change. Shapes call this themselves."""
-        self._packed = None
-        self._colliders.clear()
+        with self._lock:
+            self._packed = None
+            self._colliders.clear()
 
     def __getitem__(self, name: str) -> Shape:
         if name in self._held:
@@ -139,10 +139,11 @@ class Scene:
         return name in self._obstacles or name in self._held
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_packed": None, "_colliders": {}, "_models": {}}
+        return vars(self) | {"_packed": None, "_colliders": {}, "_models": {}, "_lock": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, _obstacles=dict(state["_obstacles"]), _held=dict(state["_held"]))
+        self._lock = threading.RLock()
         for name in self:
             self[name].scenes.add(self)
 
@@ -161,6 +162,19 @@ class Scene:
         names = (f"{type(shape).__name__.lower()}{k}" for k in count(self._numbers))
         self._numbers += 1
         return shape.name or next(name for name in names if name not in self)
+
+    def _new_collider(self, robot: Robot) -> Collider:
+        if not isinstance(robot, Robot):
+            raise MotoriumError(f"robot must be a Robot, got {type(robot).__name__}")
+        if len(self._models) >= _MOST_ROBOTS:
+            self._models.clear()
+            self._colliders.clear()
+        if robot not in self._models:
+            held = [Held(n, at, x.solid(), x.ignore) for n, (x, at) in self._held.items()]
+            self._models[robot] = sphere_model(robot, held)
+        self._packed = self._packed or self._pack()
+        ignored = {name: shape.ignore for name, shape in self._obstacles.items()}
+        return Collider(self._models[robot], ignored, *self._packed[:3])
 
     def _pack(self) -> _Packed:
         shapes = list(self._obstacles.values())

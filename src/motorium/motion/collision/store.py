@@ -18,11 +18,11 @@ _in_memory: dict[str, list[Array]] = {}
 
 def remembered(key: str, make: Callable[[], list[Array]]) -> list[Array]:
     """Return the (n, 4) arrays kept under `key`, a digest of all that `make` makes them from."""
-    if key not in _in_memory:
+    if (links := _in_memory.get(key)) is None:
         if len(_in_memory) >= _MOST_KEPT:
             _in_memory.clear()
-        _in_memory[key] = _read(key) or _write(key, make())
-    return _in_memory[key]
+        links = _in_memory[key] = _read(key) or _write(key, make())
+    return links
 
 
 def _file(key: str) -> Path:
