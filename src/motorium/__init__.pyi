@@ -14,6 +14,7 @@ from .context.continuous.weighing import weigh_intervals as weigh_intervals
 from .context.discrete.bank import Bank as Bank
 from .context.discrete.fit import fit_contexts as fit_contexts
 from .context.discrete.online import ContextFilter as ContextFilter
+from .context.discrete.segments import segments as segments
 from .context.discrete.separation import separate as separate
 from .control.controller import Controller as Controller
 from .control.monitor import Monitor as Monitor
