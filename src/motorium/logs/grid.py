@@ -9,6 +9,7 @@ from motorium.logs.log import Log
 
 GAP_STEPS = 5.0  # a gap lasts more than this many usual steps...
 GAP_SECONDS = 0.05  # ...and longer than the dropouts of a fast logger, which are bridged
+SHORTEST_STEP = 0.99e-6  # s: 1 MHz, less what rounding takes from its stamps
 JUMP = 0.05  # rad or m: a position that leaps this far beyond its pace starts another recording
 
 
@@ -25,6 +26,11 @@ def usual_step(log: Log) -> float:
     step = float(steps[np.abs(steps) <= gap].mean())
     if step <= 0:
         raise MotoriumError(f"time runs backwards in {log.name}; sort its rows by time")
+    if step < SHORTEST_STEP:
+        raise MotoriumError(
+            f"the rows of {log.name} are {step:.2g} s apart, and the limit is 1 MHz; count time in "
+            "seconds, or give the rows per second in a layout, such as: rate = 1000"
+        )
     return step
 
 

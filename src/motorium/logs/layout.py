@@ -18,6 +18,8 @@ Signal = Literal["time", "q", "dq", "ddq", "tau", "approach"]
 Selector = int | str | list[int | str]
 PerJoint = float | list[float] | dict[str, float]
 
+ABSURD = 1e12  # beyond any encoder's count: a sentinel or damage, which would overflow a fit
+
 _SPELLINGS = {
     "deg": ("degree", "degrees"),
     "rad": ("radian", "radians"),
@@ -59,6 +61,9 @@ class Layout:
     dropouts: Literal["skip", "keep"] | None = None
 
     def __post_init__(self) -> None:
+        for key in fields(self):
+            if _largest(getattr(self, key.name)) > ABSURD:
+                raise ValueError(f"{key.name} holds a number past the limit of {ABSURD:g}")
         if self.rate is not None and self.rate <= 0:
             raise ValueError(f"rate is {self.rate:g}; it must be above zero")
         if sum((self.rate is not None, self.static, "time" in self.columns)) > 1:
@@ -119,6 +124,13 @@ def per_joint(key: str, value: PerJoint, names: Sequence[str], default: float) -
 def layout_line(key: str, value: Any) -> str:
     """Return the line of TOML that sets `key`."""
     return f"{key} = {_toml(value)}"
+
+
+def _largest(value: Any) -> float:
+    """Return the size of the largest number in a key's value."""
+    if isinstance(value, dict | list | tuple):
+        return max(map(_largest, value.values() if isinstance(value, dict) else value), default=0)
+    return abs(value) if isinstance(value, int | float) else 0
 
 
 def _toml(value: Any) -> str:

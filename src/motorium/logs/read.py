@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from motorium.core.errors import MotoriumError, listing, unknown_name
-from motorium.core.files import PathLike
+from motorium.core.files import PathLike, cause_of
 from motorium.logs.checks import check_log
 from motorium.logs.convert import seconds, to_joints
 from motorium.logs.dropouts import dropped_rows
 from motorium.logs.finding import Finding
 from motorium.logs.formats.bags import is_bag, read_bag
-from motorium.logs.formats.recording import Contents, Recording
+from motorium.logs.formats.recording import Contents, Recording, require_few_joints
 from motorium.logs.formats.streams import merge
 from motorium.logs.layout import DescribedLog, Layout, LayoutLike, layout_line, load_layout
 from motorium.logs.log import Log
@@ -85,6 +85,8 @@ def _with_facts_of(log: Log, layout: Layout) -> Layout:
 
 def _contents(path: Path, layout: Layout) -> Contents:
     try:
+        if path.is_fifo() or path.is_char_device():
+            raise MotoriumError("a log is read more than once, so save this stream to a file first")
         if not layout.files and is_bag(path):
             return read_bag(path, layout.topic)
         from motorium.logs.formats.tables import read_signal_files, read_table  # imports Polars
@@ -93,11 +95,13 @@ def _contents(path: Path, layout: Layout) -> Contents:
     except MotoriumError:
         raise
     except OSError as error:
-        raise MotoriumError(
-            f"cannot read {error.filename or 'it'}: {error.strerror or error}"
-        ) from None
-    except Exception as error:
-        # Each library has exceptions of its own for a damaged file, and lets others through.
+        raise MotoriumError(f"cannot read {error.filename or 'it'}: {cause_of(error)}") from None
+    except MemoryError:
+        raise MotoriumError("it is damaged, or too large for the free memory; split it") from None
+    except (KeyboardInterrupt, SystemExit):
+        raise
+    except BaseException as error:
+        # Each library fails in its own way on a damaged file, and Polars's panic is no Exception.
         cause = str(error).strip().split("\n")[0] or type(error).__name__
         raise MotoriumError(f"the file is damaged or is not a log: {cause}") from error
 
@@ -105,6 +109,7 @@ def _contents(path: Path, layout: Layout) -> Contents:
 def _assemble(contents: Contents, name: str, robot: "Robot | None", layout: Layout) -> DescribedLog:
     """Return the wanted joints of a file, converted and in the robot's order."""
     in_file = list(dict.fromkeys(name for part in contents.recordings for name in part.names))
+    require_few_joints(len(in_file))
     listed = _listed_joints(in_file, layout)
     pairs = {name: name for name in listed}
     findings = contents.findings

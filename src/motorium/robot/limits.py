@@ -2,6 +2,7 @@
 
 import math
 import os
+import reprlib
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -68,14 +69,19 @@ def apply_limits(
 
 def _table(what: str, value: object) -> Mapping[str, Any]:
     if not isinstance(value, Mapping):
-        raise MotoriumError(f"{what} must be a table of names and values, got {value!r}")
+        raise MotoriumError(
+            f"{what} must be a table of names and values, got {reprlib.repr(value)}"
+        )
     return value
 
 
 def _by_joint(what: str, values: Any, joint_names: Sequence[str]) -> dict[str, float]:
     if isinstance(values, Mapping):
         joint_names, values = list(values), list(values.values())
-    array = as_floats(what, values)
+    try:
+        array = as_floats(what, values)
+    except OverflowError:
+        raise MotoriumError(f"{what} is too large a number; write inf for no limit") from None
     if array.shape not in ((), (len(joint_names),)):
         raise MotoriumError(
             f"{what} has shape {array.shape}, expected one value or {len(joint_names)}, "
@@ -102,11 +108,13 @@ def _read_moveit(text: str, path: Path) -> Mapping[str, Any]:
     Loader.add_constructor("!radians", lambda _, node: float(node.value))
     try:
         document = _table("its content", yaml.load(text, Loader))
-    except (yaml.YAMLError, TypeError, ValueError) as error:
+    except (yaml.YAMLError, RecursionError, TypeError, ValueError) as error:
         raise MotoriumError(f"cannot read {path}: {' '.join(str(error).split())}") from None
     limits: dict[str, dict[str, Any]] = {kind: {} for kind in _MOVEIT}
     for name, entry in _table(f"joint_limits in {path}", document.get("joint_limits")).items():
         for kind, (key, switch) in _MOVEIT.items():
             if key in _table(f"{name} in {path}", entry) and entry.get(switch, True):
+                if isinstance(entry[key], list | dict):  # aliases can make one endless
+                    raise MotoriumError(f"{key} of {name} in {path} must be one number")
                 limits[kind][name] = entry[key]
     return limits

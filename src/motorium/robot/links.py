@@ -19,6 +19,7 @@ from motorium.robot.inertia import N_PARAMETERS
 from motorium.robot.poses import as_pose, skew
 
 MAX_LINKS = 5000
+LARGEST = 1e20  # of a length, mass or coefficient: past any in millimetres, and short of overflow
 ONE_AXIS = ("revolute", "continuous", "prismatic")
 MANY_AXES = ("floating", "ball", "planar")
 
@@ -59,7 +60,7 @@ class Joint:
             kinds = listing(("fixed", *ONE_AXIS, "floating"))
             raise MotoriumError(f"{what} has the type {self.kind!r}; the choices are {kinds}")
         axis = as_finite(f"the axis of {what}", self.axis, (3,))
-        length = np.linalg.norm(axis)
+        length = math.hypot(*axis)
         if length == 0:
             raise MotoriumError(f"the axis of {what} is zero; give it a direction")
         # Leaving a unit axis alone lets a saved robot reload bit for bit.
@@ -76,8 +77,10 @@ class Joint:
             if not (value := getattr(self, limit)) > 0:
                 raise MotoriumError(f"the {limit} limit of {what} is {value:g}; it must be above 0")
         for key in _FINITE:
-            if not math.isfinite(value := getattr(self, key)):
-                raise MotoriumError(f"the {key} of {what} is {value}; it must be finite")
+            if not abs(value := getattr(self, key)) <= LARGEST:
+                raise MotoriumError(
+                    f"the {key} of {what} is {value}; it must be finite, and within {LARGEST:g}"
+                )
 
     @property
     def twist(self) -> Array:
@@ -159,6 +162,17 @@ def in_tree_order(links: Sequence[Link]) -> Links:
         stranded = listing(link.name for group in children.values() for link in group)
         raise MotoriumError(f"the links {stranded} form a closed chain that the base does not hold")
     return tuple(ordered)
+
+
+def require_sane(links: Links) -> None:
+    """Refuse a place or a mass so large that torques would overflow."""
+    for link in links:
+        anchor = link.joint.anchor if link.joint else ()
+        numbers = (*link.origin[:3, 3].tolist(), *link.parameters.tolist(), *anchor)
+        if not sum(map(abs, numbers)) <= LARGEST:
+            raise MotoriumError(
+                f"the place, mass or inertia of link {link.name!r} is past {LARGEST:g}; correct it"
+            )
 
 
 def require_unique(kind: str, names: Iterable[str]) -> None:

@@ -22,6 +22,7 @@ from motorium.robot.links import (
     joints_of,
     leader_of,
     lock,
+    require_sane,
     require_unique,
 )
 from motorium.robot.mechanism import Mechanism
@@ -73,6 +74,7 @@ class Robot(Mechanism):
     ) -> None:
         self.name, self.tool, self.source, self._locked = name, tool, source, dict(locked)
         self.links, self.joint_names = in_tree_order(links), tuple(joint_names)
+        require_sane(self.links)
         if sorted(joint_names) != sorted(independent_joints(self.links)):
             raise MotoriumError(f"the joints {listing(joint_names)} are not those of {name}")
         self.floating_base = floating_link(self.links) is not None
@@ -290,7 +292,7 @@ def _read_only(values: ArrayLike) -> Any:
 def _as_tool(tool: RigidBody | Mapping[str, Any]) -> RigidBody:
     try:
         return tool if isinstance(tool, RigidBody) else RigidBody(**tool)
-    except TypeError:
+    except (OverflowError, TypeError):
         raise MotoriumError(
             f"tool is {tool!r}; it needs a frame and a mass, and can have a com and an inertia"
         ) from None

@@ -82,7 +82,7 @@ def export(model: Dynamics, path: PathLike) -> Export:
     rendering = render(robot, values, target)
     with atomic_write(target) as file:
         file.write(rendering.text.encode())
-        loaded = _load_again(rendering.text, Path(file.name).with_suffix(".xml"), robot)
+        loaded = _load_again(rendering.text, Path(f"{file.name}.xml"), robot)
         written = Values.of(loaded)
         torque = plain_torque(loaded, written, examples)
         springs = (robot.stiffness - loaded.stiffness) * (examples.q - robot.rest)

@@ -6,12 +6,15 @@ import numpy as np
 
 from motorium.context.discrete.likelihood import Contexts, new_scores, score_readings, score_rows
 from motorium.core.arrays import Array
+from motorium.core.errors import MotoriumError
 from motorium.dynamics.equation import new_terms
 from motorium.dynamics.model import Dynamics
 from motorium.dynamics.observer import new_track
 from motorium.dynamics.windows import elapsed
-from motorium.logs.grid import stretches
+from motorium.logs.grid import stretches, usual_step
 from motorium.logs.log import Log
+
+LONGEST_STEP = 1.01  # s: 1 Hz, and its jitter
 
 _CHUNK_ROWS = 10_000
 _EARLY = 0.01  # of a step: a stamp that falls short of the grid by less than this has reached it
@@ -39,6 +42,11 @@ def causally(model: Dynamics, contexts: Contexts, log: Log, dt: float) -> Array:
     A reading between two rows is interpolated, and its evidence goes to the later one.
     """
     assert log.time is not None and log.tau is not None
+    if len(log) > 1 and (step := usual_step(log)) > LONGEST_STEP:
+        raise MotoriumError(
+            f"the rows of {log.name} are {step:.3g} s apart, and a filter needs one each second; "
+            "count time in seconds, or use the method smooth"
+        )
     out, n = np.zeros((len(log), len(contexts.means))), log.n_joints
     state = new_terms(model.equation), new_scores(out.shape[1], n)
     signals = log.q, log.q if log.dq is None else log.dq, log.tau

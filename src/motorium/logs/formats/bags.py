@@ -13,6 +13,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from motorium.core.errors import MotoriumError, listing, unknown_name
+from motorium.core.files import cause_of
 from motorium.logs.formats.joint_state import Decoder, stamped
 from motorium.logs.formats.recording import Contents
 from motorium.logs.layout import layout_line
@@ -113,14 +114,26 @@ def _reader(path: Path) -> Iterator[Any]:
     with TemporaryDirectory() as folder:
         storage = McapReader if _storage(path) == ".mcap" else Sqlite3Reader
         if path.suffix.lower() == ".zstd":
-            with _zstd().open(path) as packed, (path := Path(folder, "bag")).open("wb") as file:
-                shutil.copyfileobj(packed, file)
+            path = _unpacked(path, Path(folder, "bag"))
         reader = storage(path)
         reader.open()
         try:
             yield reader
         finally:
             reader.close()
+
+
+def _unpacked(path: Path, target: Path) -> Path:
+    with _zstd().open(path) as packed:
+        try:
+            with target.open("wb") as file:
+                shutil.copyfileobj(packed, file)
+        except OSError as error:
+            raise MotoriumError(
+                f"cannot unpack {path.name} into {target.parents[1]}: {cause_of(error)}; free some "
+                "space there, or set TMPDIR to a folder with room"
+            ) from None
+    return target
 
 
 def _ros2_messages(reader: Any, connections: list[Any]) -> Iterator[tuple[int, bytes]]:

@@ -1,5 +1,6 @@
 """Parquet files and NumPy archives as tables. An array `q` gives the columns `q_0`, `q_1`..."""
 
+import math
 from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
@@ -9,7 +10,7 @@ import polars as pl
 
 from motorium.core.arrays import Indices
 from motorium.core.errors import MotoriumError
-from motorium.logs.formats.recording import Recording
+from motorium.logs.formats.recording import Recording, require_few_joints, require_room
 from motorium.logs.formats.table import BLOCK_BYTES, Groups, gather, used_columns
 
 MOST_COLUMNS = 10_000  # a wider array is an image or a transposed signal, not a joint per column
@@ -35,6 +36,7 @@ class ParquetTable:
     def read(self, groups: Groups) -> Recording:
         """Return the wanted columns as signals."""
         n_rows = self._scan.select(pl.len()).collect().item()
+        require_room(n_rows * len(used_columns(groups)))
         return gather(self._blocks(used_columns(groups), n_rows), groups, n_rows)
 
     def _blocks(self, columns: list[int], n_rows: int) -> Iterator[tuple[pl.DataFrame, Indices]]:
@@ -55,9 +57,11 @@ class NumpyTable:
         self._columns: list[tuple[str, tuple[int, ...]]] = []
         self.names: list[str] = []
         shapes = self._shapes()
+        self._sizes = {key: math.prod(shape) for key, shape in shapes.items()}
+        require_few_joints(self._sizes.get("joint_names", 0))
         joints = self._load("joint_names").astype(str).tolist() if "joint_names" in shapes else []
         for key, shape in shapes.items():
-            if not shape or np.prod(shape[1:]) > MOST_COLUMNS:
+            if not shape or math.prod(shape[1:]) > MOST_COLUMNS:
                 continue
             for index in np.ndindex(shape[1:]):
                 suffix = [joints[index[0]]] if shape[1:] == (len(joints),) else map(str, index)
@@ -68,8 +72,9 @@ class NumpyTable:
         """Return the wanted columns as signals."""
         load = lru_cache(maxsize=1)(self._load)
         signals, blank, time_unit = {}, {}, None
-        first = self._columns[used_columns(groups)[0]][0]
-        n_rows = len(load(first))
+        keys = [self._columns[index][0] for index in used_columns(groups)]
+        require_room(sum(self._sizes[key] for key in set(keys)))
+        first, n_rows = keys[0], len(load(keys[0]))
         for signal, group in groups.items():
             columns = []
             for key, index in (self._columns[i] for i in group if i is not None):

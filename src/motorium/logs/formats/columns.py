@@ -1,10 +1,12 @@
 """Finding each signal's columns in a table, by a layout or by a known form of header."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from motorium.core.errors import MotoriumError, listing, unknown_name
+from motorium.logs.formats.recording import require_few_joints
 from motorium.logs.formats.table import Groups
 from motorium.logs.layout import Selector
 from motorium.logs.names import are_numbered, numbered
@@ -13,7 +15,7 @@ PLAIN = {"time": "time"} | {name: f"{name}_*" for name in ("q", "dq", "ddq", "ta
 RTDE = {"time": "timestamp", "q": "actual_q_*", "dq": "actual_qd_*", "tau": "actual_current_*"}
 
 _SI_UNIT = re.compile(r"\s*[(\[](s|sec|(rad|m)(/s(\^?2|²)?)?|N[ *·.]?m|N)[)\]]$", re.IGNORECASE)
-_RANGE = re.compile(r"(\d+)\s*(?:-|\u2013|\.\.)\s*(\d+)")
+_RANGE = re.compile(r"(\d{1,9})\s*(?:-|\u2013|\.\.)\s*(\d{1,9})")
 
 
 class Selection(NamedTuple):
@@ -32,6 +34,7 @@ def select(header: Sequence[str], selectors: Mapping[str, Selector], *, strict: 
             if strict:
                 raise _no_column(header, selector)
             del found[signal]
+    require_few_joints(max(map(len, found.values()), default=0))
     time = list(found.pop("time", {}).values())
     if len(time) > 1:
         raise MotoriumError(f"columns.time picks {len(time)} columns; it must pick one")
@@ -41,7 +44,7 @@ def select(header: Sequence[str], selectors: Mapping[str, Selector], *, strict: 
     if time:
         groups["time"] = [*time]
     used = [index for group in groups.values() for index in group if index is not None]
-    if twice := [index for index in used if used.count(index) > 1]:
+    if twice := [index for index, count in Counter(used).items() if count > 1]:
         raise MotoriumError(f"column {twice[0]} is picked twice; a range includes both its ends")
     return Selection(names, groups)
 

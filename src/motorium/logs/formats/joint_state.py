@@ -13,7 +13,7 @@ import numpy as np
 
 from motorium.core.arrays import Indices
 from motorium.core.errors import MotoriumError
-from motorium.logs.formats.recording import Recording, stack
+from motorium.logs.formats.recording import Recording, require_few_joints, require_room, stack
 
 _OTHER_CLOCK = 10**9  # ns
 _BATCH = 32768  # messages held undecoded
@@ -34,7 +34,7 @@ class Decoder:
 
     def __init__(self, is_ros1: bool) -> None:
         self._is_ros1 = is_ros1
-        self._count = 0
+        self._count = self._values = 0
         self.parts: list[Recording] = []
 
     def add(self, messages: Iterable[tuple[int, bytes]]) -> None:
@@ -63,6 +63,8 @@ class Decoder:
                 for signal, start in shape.starts.items():
                     values = _cut(these, start, len(shape.names), shape.order + "f8")
                     signals[signal] = values.astype(np.float64, copy=False)
+                self._values += sum(values.size for values in signals.values())
+                require_room(self._values)
                 self.parts.append(Recording(shape.names, signals, {}, rows[alike]))
             table, rows, arrivals = table[~alike], rows[~alike], arrivals[~alike]
 
@@ -102,6 +104,7 @@ class Decoder:
                         raise MotoriumError(
                             f"message {number} has {len(names)} names but {length} {field}s"
                         )
+        require_few_joints(len(names))
         if len(set(names)) < len(names):
             raise MotoriumError(f"message {number} names a joint twice: {', '.join(names)}")
         return _Shape(order, names, starts, fixed)

@@ -9,11 +9,13 @@ import numpy as np
 from motorium.core.arrays import Array, Indices, Mask
 from motorium.core.errors import MotoriumError, listing
 from motorium.logs.finding import Finding
+from motorium.logs.layout import ABSURD
 from motorium.logs.log import Log
 from motorium.logs.names import numbered
 
+MAX_VALUES = 10**9  # in the signals of one log, which then take 8 GB
+MAX_JOINTS = 1000
 SKIP_HINT = "To skip such rows, add to the layout: skip_invalid = true"
-_ABSURD = 1e12  # beyond any encoder's count: a sentinel or damage, which would overflow a fit
 
 
 @dataclass
@@ -81,7 +83,7 @@ class Recording:
         """
         holes = np.zeros(len(self), dtype=bool)
         for signal, values in list(self.signals.items()):
-            limit = np.inf if signal in ("time", "arrival") else _ABSURD
+            limit = np.inf if signal in ("time", "arrival") else ABSURD
             missing = ~((-limit < values) & (values < limit)) | self.blank.get(signal, False)
             if not missing.any():
                 continue
@@ -124,6 +126,23 @@ class Contents:
     format: str
     recordings: list[Recording]
     findings: list[Finding] = field(default_factory=list)
+
+
+def require_room(n_values: int) -> None:
+    """Refuse a log that is known to hold this many numbers, before they are kept."""
+    if n_values > MAX_VALUES:
+        raise MotoriumError(
+            f"it holds over {MAX_VALUES:,} numbers, the limit for a log; split it into several"
+        )
+
+
+def require_few_joints(count: int) -> None:
+    """Refuse more joints than any robot has, before their names are matched."""
+    if count > MAX_JOINTS:
+        raise MotoriumError(
+            f"it has {count} joints, and the limit is {MAX_JOINTS}; time must run down the rows, "
+            "with a column for each joint"
+        )
 
 
 def stack(parts: Sequence[Recording]) -> Recording:

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from motorium.core.arrays import Indices, Mask
-from motorium.logs.formats.recording import Recording
+from motorium.logs.formats.recording import Recording, require_room
 
 Groups = Mapping[str, list[int | None]]  # each signal's columns; None where a joint has none
 BLOCK_BYTES = 16 * 1024**2  # tables are read piecewise, so that memory holds only the result
@@ -37,6 +37,7 @@ def gather(
     numbers, time_unit, stop = [np.zeros(0, dtype=np.int64)], None, 0
     for frame, rows in blocks:
         start, stop = stop, stop + len(frame)
+        require_room(stop * len(used_columns(groups)))
         numbers.append(rows)
         if stop > expected_rows:
             expected_rows = stop + stop // 4

@@ -11,14 +11,17 @@ import polars as pl
 from motorium.core.arrays import Indices
 from motorium.core.errors import MotoriumError
 from motorium.logs.formats.dialect import sniff, split
-from motorium.logs.formats.recording import SKIP_HINT, Recording
+from motorium.logs.formats.recording import MAX_VALUES, SKIP_HINT, Recording, require_room
 from motorium.logs.formats.table import BLOCK_BYTES, Groups, gather, used_columns
 
-_HEAD_BYTES = 256 * 1024
+MAX_LINE_BYTES = 128 * 1024
+
+_HEAD_BYTES = 2 * MAX_LINE_BYTES  # a header and a row
 _HEAD_LINES = 60
 _FEWEST_ALIKE = 30  # rows with as many decimals, to show that the format is fixed
 _UNFINISHED = ("-", "+", "e", "E")
 _NO_VALUE = ["", "na", "n/a", "#n/a", "null", "none"]
+_LINE_END = re.compile(rb"\r\n?|\n")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d[T ]")
 _LONG_INTEGER = re.compile(r"\d{12,19}")  # a stamp since 1970, in ms or finer
 
@@ -33,6 +36,7 @@ class TextTable:
         with path.open("rb") as file:
             head = file.read(_HEAD_BYTES)
         lines = head.splitlines(keepends=True)
+        _require_short(max(lines, key=len, default=b""))
         lines = lines[: -1 if len(head) == _HEAD_BYTES else None][:_HEAD_LINES]
         self.dialect = sniff([line.decode("utf-8-sig", "replace").rstrip("\r\n") for line in lines])
         self.names = self.dialect.header or [""] * self.dialect.width
@@ -47,13 +51,20 @@ class TextTable:
         types: dict[int, pl.DataType] = dict.fromkeys(used_columns(groups), pl.Float64())
         if "time" in groups and (column := groups["time"][0]) is not None:
             types[column] = self._time_type(column)
-        return gather(self._blocks(types), groups, self._expected_rows)
+        n_rows = self._expected_rows
+        if n_rows * len(types) > MAX_VALUES:  # the first lines may be shorter than the rest
+            n_rows = 1
+            for text in self._texts():
+                n_rows += text.count(b"\n")
+                require_room(n_rows * len(types))
+        return gather(self._blocks(types), groups, n_rows)
 
     def text_blocks(self, width: int) -> Iterator[tuple[pl.DataFrame, Indices]]:
         """Yield blocks of `width` unparsed columns with their line numbers."""
         line = self.dialect.skip + 1
         for text in self._texts():
             frame = self._parse(text, dict.fromkeys(range(width), pl.String()), width)
+            require_room((line + len(frame)) * width)
             yield frame, np.arange(line, line + len(frame))
             line += len(frame)
 
@@ -69,7 +80,7 @@ class TextTable:
             file.seek(self._start)
             while text := _whole_lines(file):
                 if self._old_mac:
-                    text = b"\n".join(text.splitlines())
+                    text = _LINE_END.sub(b"\n", text)
                 if self.dialect.separator == " " and (
                     text.startswith(b" ") or any(run in text for run in (b"  ", b"\n ", b"\t"))
                 ):
@@ -169,6 +180,17 @@ def _whole_lines(file: BinaryIO) -> bytes:
     """Read a block up to the end of a line, which is found first so that nothing is copied."""
     start = file.tell()
     file.seek(start + BLOCK_BYTES)
-    rest = len(file.readline())
+    rest = file.read(_HEAD_BYTES)
+    if end := _LINE_END.search(rest):
+        rest = rest[: end.end()]
+    _require_short(rest)
     file.seek(start)
-    return file.read(BLOCK_BYTES + rest)
+    return file.read(BLOCK_BYTES + len(rest))
+
+
+def _require_short(line: bytes) -> None:
+    if len(line) > MAX_LINE_BYTES:
+        raise MotoriumError(
+            f"a line is over {MAX_LINE_BYTES >> 10} KiB, the limit: the file is damaged, is not a "
+            "table, or has time running across it in place of down"
+        )
