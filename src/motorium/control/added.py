@@ -12,6 +12,7 @@ import numpy as np
 from motorium.core.arrays import Array
 from motorium.core.errors import unknown_name
 from motorium.core.jit import inlined, kernel
+from motorium.core.loops import long_loops
 from motorium.dynamics import drives
 from motorium.dynamics.drives import N_FEATURES
 from motorium.dynamics.equation import Equation, Terms
@@ -54,6 +55,7 @@ def new_added(e: Equation, robot_adds: str) -> Added:
 
 
 @kernel
+@long_loops
 def adopt(a: Added, weights: Array) -> None:
     """Take these weights for the robot's own."""
     for k in range(len(weights)):

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from motorium.context.continuous.load import Load
 from motorium.context.discrete import tracking
 from motorium.context.discrete.online import Recognised
-from motorium.context.discrete.tracking import Recognition
+from motorium.context.discrete.recognition import Recognition
 from motorium.control.added import Added, adopt, estimate, new_added
 from motorium.control.carrying import Carrying, support
 from motorium.control.fade import Fade, new_fade, update_share

@@ -10,13 +10,14 @@ from numpy.typing import ArrayLike
 from motorium.context.continuous.augmented import Augmented
 from motorium.context.continuous.filter import read_scale
 from motorium.context.continuous.load import Load
-from motorium.context.discrete import tracking
+from motorium.context.cycle import as_cycle
+from motorium.context.discrete import recognition
 from motorium.context.discrete.bank import Bank
 from motorium.context.discrete.online import Recognised, all_names, learned_bank, recognised
 from motorium.control import carrying
 from motorium.control.inputs import examine, sane, stack
 from motorium.control.watch import explain, in_force, new_watch
-from motorium.core.arrays import Array, as_positive
+from motorium.core.arrays import Array
 from motorium.core.errors import MotoriumError
 from motorium.core.jit import kernel
 from motorium.core.pinned import Pinned, unpin
@@ -26,8 +27,6 @@ from motorium.dynamics.model import Dynamics
 from motorium.robot.robot import Robot
 
 Model = Dynamics | Bank | Augmented
-
-LONGEST_CYCLE = 1.0  # s
 
 _SIGNALS = ("q", "tau", "dq")
 _REFUSED, _UNCHANGED, _FRESH = range(3)
@@ -77,9 +76,7 @@ class Monitor:
         payload_frame: str | None = None,
         learn: bool = False,
     ) -> None:
-        self.dt = as_positive("dt", dt)
-        if self.dt > LONGEST_CYCLE:
-            raise MotoriumError(f"dt is {dt:g}; give it in seconds, at most {LONGEST_CYCLE:g}")
+        self.dt = as_cycle(dt)
         self.dynamics = own = _own_dynamics(model, learn)
         self._n = own.n_joints
         self._bank = bank = replace(model, shared=own) if isinstance(model, Bank) else None
@@ -161,7 +158,7 @@ class Monitor:
         interrupt(w.learning)
         w.learning.clock["due"] = 0  # the lesson's context is no longer known
         if w.recognition is not None:
-            tracking.restart(w.recognition)
+            recognition.restart(w.recognition)
         if w.carrying is not None:
             carrying.reset(w.carrying)
         self._status = self.status

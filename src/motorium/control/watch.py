@@ -14,10 +14,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from motorium.context.continuous.augmented import Augmented
-from motorium.context.discrete import tracking
+from motorium.context.discrete import novelty, tracking
 from motorium.context.discrete.bank import Bank
 from motorium.context.discrete.likelihood import equation_of, likeliest
-from motorium.context.discrete.tracking import Recognition
+from motorium.context.discrete.recognition import Recognition, new_recognition
 from motorium.control import carrying
 from motorium.control.carrying import Carrying
 from motorium.control.contact import Alarm, listen, new_alarm
@@ -73,7 +73,7 @@ def new_watch(
         new_alarm(n, period),
         model.learning(period, dt),
         learn,
-        None if bank is None else tracking.new_recognition(bank, period, weighed),
+        None if bank is None else new_recognition(bank, period, weighed),
         None if augmented is None else carrying.new_carrying(augmented, track, settling),
         np.zeros(1, _CHOICE),
     )
@@ -115,7 +115,7 @@ def _explain_sample(w: Watch, r: Recognition | None, c: Carrying | None) -> None
     if c is not None:
         accepted = carrying.judge(c, e, t, track, w.alarm)
         if r is not None and accepted and pending:
-            tracking.excuse(r)
+            novelty.excuse(r)
     suspect = listen(w.alarm, e, t, track, w.residual.raw)
     if w.learns:
         _teach(w, r, c, suspect)
@@ -134,7 +134,7 @@ def _choose_context(w: Watch, r: Recognition, c: Carrying | None) -> None:
         choice["fitted"] = 0.0
         return
     if c is not None:
-        still_fits = best == choice["rival"] and tracking.fits(r, w.terms, best)
+        still_fits = best == choice["rival"] and novelty.fits(r, w.terms, best)
         choice["rival"], choice["fitted"] = best, still_fits * (choice["fitted"] + r.period)
         if choice["fitted"] < _FITTING and choice["context"] < state["count"]:
             return

@@ -8,6 +8,7 @@ import motorium as mt
 from experiments.switching import noisy
 from motorium.context.discrete import tracking
 from motorium.context.discrete.online import ContextFilter
+from motorium.context.discrete.recognition import new_recognition
 from tests.context.discrete.loads import DT, bank, recording, switching
 from tests.simulated import rms, robot
 
@@ -96,7 +97,7 @@ def test_learning_trains_only_the_context_that_holds():
 
 @pytest.mark.parametrize(("context", "goal"), [(tracking.MIXTURE, 0.75), (1, 1.0)])
 def test_blended_weights_move_without_a_jump(context, goal):
-    r = tracking.new_recognition(bank(), DT)
+    r = new_recognition(bank(), DT)
     r.blended[:] = bank().means[0]
     r.belief[0, :2], r.state["leader"] = (0.25, 0.75), 1
     way, shares = np.diff(bank().means, axis=0)[0], [0.0]
@@ -121,6 +122,11 @@ def test_a_copy_runs_by_itself_and_a_reset_keeps_what_was_learned():
     assert (len(tracker.bank), len(twin.bank)) == (2, 3)
     twin.reset()
     assert set(play(twin, log[1500:])[0][30:]) == {"context_2"}
+
+
+def test_a_cycle_in_milliseconds_is_refused():
+    with pytest.raises(mt.MotoriumError, match="in seconds"):
+        ContextFilter(bank(), 4)
 
 
 def test_a_bad_reading_changes_nothing():

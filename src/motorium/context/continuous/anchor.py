@@ -16,6 +16,7 @@ from motorium.context.continuous import carrier
 from motorium.context.continuous.augmented import Augmented
 from motorium.core.arrays import Array, Mask
 from motorium.core.jit import kernel
+from motorium.core.loops import long_loops
 from motorium.dynamics import drives, noise
 from motorium.dynamics.equation import Equation, advance, evaluate, new_terms
 from motorium.dynamics.model import Dynamics
@@ -80,6 +81,7 @@ def _effects(augmented: Augmented) -> list[Array]:
 
 
 @kernel
+@long_loops
 def hold(a: Anchor, weights: Array) -> None:
     """Take out of the weights the load that they have gained since the anchor was fixed."""
     for k in range(N_PARAMETERS):

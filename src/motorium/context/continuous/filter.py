@@ -15,6 +15,7 @@ from motorium.context.continuous.augmented import Augmented
 from motorium.context.continuous.carrier import Carrier
 from motorium.context.continuous.load import Load
 from motorium.context.continuous.tracker import Tracker
+from motorium.context.cycle import as_cycle
 from motorium.core.arrays import LARGEST_READING, Array, as_floats, as_positive, as_sample
 from motorium.core.errors import MotoriumError, unknown_name
 from motorium.core.jit import compile_for, kernel
@@ -28,7 +29,6 @@ from motorium.learn.linear import Gaussian, dot
 from motorium.logs import causal
 
 METHODS = ("change-point", "random-walk")
-LONGEST_CYCLE = 1.0  # s
 
 _USUAL_DRIFT = 0.05  # of the prior, per square root of a second
 _REFUSED, _UNCHANGED, _RENEWED = range(3)
@@ -123,9 +123,7 @@ class PayloadFilter:
         drift: float | None = None,
     ) -> None:
         self._augmented = augmented = Augmented.of(model, frame)
-        self.dt = as_positive("dt", dt)
-        if self.dt > LONGEST_CYCLE:
-            raise MotoriumError(f"dt is {dt:g}; give it in seconds, at most {LONGEST_CYCLE:g}")
+        self.dt = as_cycle(dt)
         self._drift = _choose_drift(method, drift, augmented.carrier)
         self._shape = (augmented.model.n_joints,)
         self.reset()

@@ -6,16 +6,17 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from motorium.context.cycle import as_cycle
 from motorium.context.discrete import tracking
 from motorium.context.discrete.bank import Bank, unused_name
-from motorium.context.discrete.tracking import Recognition
-from motorium.core.arrays import Array, as_floats, as_positive, as_sample
+from motorium.context.discrete.recognition import Recognition, new_recognition, restart
+from motorium.core.arrays import Array, as_floats, as_sample
 from motorium.core.errors import MotoriumError
 from motorium.core.jit import compile_for, kernel
 from motorium.core.pinned import Pinned, unpin
 from motorium.dynamics import observer
 from motorium.dynamics.equation import Equation, Terms, new_terms
-from motorium.dynamics.learning import Learning, study
+from motorium.dynamics.learning import Learning, interrupt, study
 from motorium.dynamics.model import Dynamics
 from motorium.dynamics.observer import ABSENT, Track
 
@@ -57,12 +58,12 @@ class ContextFilter:
     def __init__(self, bank: Bank, dt: float, *, learn: bool = False) -> None:
         if not isinstance(bank, Bank):
             raise MotoriumError(f"bank is {type(bank).__name__}; make one with fit_contexts")
-        self.dt = as_positive("dt", dt)
+        self.dt = as_cycle(dt)
         self._bank = bank = replace(bank, shared=bank.shared.copy())
         e, self._shape = bank.shared.equation, (bank.shared.n_joints,)
         track = observer.new_track(*self._shape, self.dt)
         period = self.dt * track.signals.stride
-        self.recognition = tracking.new_recognition(bank, period)
+        self.recognition = new_recognition(bank, period)
         self._names = all_names(bank, self.recognition)
         learning = bank.shared.learning(period, self.dt)
         self._parts = Pinned(
@@ -92,7 +93,8 @@ class ContextFilter:
     def reset(self) -> None:
         """Forget the motion so far, as is needed after a pause. What was learned is kept."""
         self._parts.value.track.signals.count[0] = 0
-        tracking.restart(self.recognition)
+        interrupt(self._parts.value.learning)
+        restart(self.recognition)
 
 
 def all_names(bank: Bank, r: Recognition) -> tuple[str, ...]:
