@@ -18,11 +18,11 @@ def test_the_acceleration_is_that_of_eq_6(metric, power, rng):
     control = mt.TaskController(ARM, [hand], dt=DT, metric=metric, robot_adds="nothing")
     control.step(Q, dq)
     a, ahead, behind = (ARM.jacobian(Q + t * dq, "tool0")[:3] for t in (0, 1e-6, -1e-6))
-    b = 100 * 0.0002 - 20 * a @ dq - (ahead - behind) @ dq / 2e-6
+    b = 400 * 0.0002 - 40 * a @ dq - (ahead - behind) @ dq / 2e-6
     mass, force = ARM.mass_matrix(Q) + 1e-4 * np.eye(7), -ARM.inverse_dynamics(Q, dq, 0 * dq)
     j, spread = a @ np.linalg.inv(mass), np.linalg.matrix_power(mass, -power)
     inverse = spread @ j.T @ np.linalg.inv(j @ spread @ j.T)
-    u = inverse @ (b - j @ force) + (np.eye(7) - inverse @ j) @ (-force - 20 * mass @ dq)
+    u = inverse @ (b - j @ force) + (np.eye(7) - inverse @ j) @ (-force - 40 * mass @ dq)
     assert_allclose(control.ddq, np.linalg.solve(mass, u + force), atol=1e-6)
 
 
@@ -35,6 +35,19 @@ def simulate(control, robot, seconds, before=lambda t: {}):
         q += DT * dq
         path.append(q.copy())
     return np.array(path)
+
+
+@pytest.mark.parametrize(("size", "seconds"), [(0.05, 0.5), (0.3, 1.1)])
+def test_by_default_a_pose_is_reached_promptly(size, seconds):
+    hand = mt.Pose("tool0", ARM.pose(Q + size * np.random.default_rng(2).normal(size=7), "tool0"))
+    control = mt.TaskController(ARM, [hand, mt.Posture(Q)], dt=DT, robot_adds="nothing")
+    end = simulate(control, ARM, seconds)[-1]
+    assert_allclose(ARM.pose(end, "tool0"), hand.target, atol=2e-4)
+
+
+def test_a_slow_loop_gets_a_softer_default():
+    gains = [mt.TaskController(ARM, mt.Posture(Q), dt=x, robot_adds="nothing") for x in (DT, 0.05)]
+    assert_allclose([(x.kp, x.kd) for x in gains], [(400, 40), (16, 8)])
 
 
 def test_a_moving_target_is_tracked_without_lag():

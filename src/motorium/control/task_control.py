@@ -22,7 +22,7 @@ from motorium.core.errors import MotoriumError, unknown_name
 from motorium.dynamics.model import Dynamics
 from motorium.motion.collision.scene import Scene
 from motorium.motion.ik.posterior import CAREFUL, infer_step
-from motorium.motion.ik.solver import as_metric, as_potential, new_solver
+from motorium.motion.ik.solver import as_potential, new_solver
 from motorium.motion.ik.worker import Worker
 from motorium.motion.tasks.stack import Stack
 from motorium.motion.tasks.task import Task
@@ -32,6 +32,11 @@ from motorium.robot.robot import Robot
 # is then the metric on acceleration: u' M^-1 u, u' u, or the squared acceleration.
 METRICS = {"inertia": 1, "torque": 2, "acceleration": 0}
 
+# The spring's default rate: one that settles in a third of a second [1/s], or else the most that
+# stays well damped when each command comes a cycle late.
+_RATE, _RATE_PER_CYCLE = 20.0, 0.2
+# A cycle goes only a little of the way along its step, so it needs less damping than `IK` does.
+_DAMPING = 0.25
 _INSTANT = 1e-6  # over which the Jacobian's rate is measured [s]
 _LEAST_INERTIA = 1e-4  # keeps the metric positive where a link has no mass [kg m^2]
 _SPRING_SHARE = 0.8  # of the limit on the torque's rate; the rest is for gravity and damping
@@ -46,7 +51,8 @@ class TaskController:
 
     Args:
         model: a `Robot`, or a `Dynamics` that was fitted with one.
-        kp, kd: the gains [1/s^2, 1/s]; `kd` is critical by default.
+        kp, kd: the gains [1/s^2, 1/s]. By default `kp` is 400, or less for a `dt` over
+            10 ms, and `kd` is critical.
         metric: one of `METRICS`. "inertia" is operational-space control.
         scene, potential, margin: as for `IK`.
         options: `robot_adds`, which must be given, and the other options of `Controller`.
@@ -62,7 +68,7 @@ class TaskController:
         tasks: Iterable[Task],
         *,
         dt: float,
-        kp: float = 100.0,
+        kp: float | None = None,
         kd: float | None = None,
         metric: str = "inertia",
         scene: Scene | None = None,
@@ -73,14 +79,17 @@ class TaskController:
     ) -> None:
         if not isinstance(metric, str) or metric not in METRICS:
             raise unknown_name("metric", metric, METRICS)
+        if kp is None:
+            kp = min(_RATE, _RATE_PER_CYCLE / as_positive("dt", dt)) ** 2
         self.kp, self._power = as_positive("kp", kp), METRICS[metric]
         self.kd = 2 * math.sqrt(self.kp) if kd is None else as_positive("kd", kd)
         self.controller = Controller(model, dt=dt, kp=0.0, kd=0.0, robot_adds=robot_adds, **options)
         if (robot := self.controller.model.nominal) is None:
             raise MotoriumError("tasks need kinematics; fit the model with robot=")
         self.robot, self._stack = robot, Stack(robot, tasks)
-        prior = as_metric(robot, 1.0), as_potential(robot, potential)
-        self._worker = Worker(self._stack, new_solver(self._stack, *prior, 1.0), scene, margin)
+        coupled = np.eye(robot.nv) + 1.0  # stands for the metric that each step sets
+        prior = coupled, as_potential(robot, potential)
+        self._worker = Worker(self._stack, new_solver(self._stack, *prior, _DAMPING), scene, margin)
         self._rotors = np.diag(robot.armature + _LEAST_INERTIA)
         self.ddq: Array = np.zeros(robot.nv)
         limits = options.get("effort_limit"), options.get("rate_limit")
@@ -123,7 +132,7 @@ class TaskController:
         self._linearize(q, dq, lead)
         self._bound(q, dq, time, np.minimum(self._room(np.abs(bias)), self._jump) / mass.diagonal())
         solver = self._worker.solver
-        solver.value.metric[:] = np.linalg.matrix_power(mass / mass.trace(), self._power)
+        solver.value.metric[:, : len(q)] = np.linalg.matrix_power(mass / mass.trace(), self._power)
         infer_step(solver.block, 1.0, self.kd / self.kp, CAREFUL, 1.0)
         damper = self.kd * dq
         last, most = (damper, self._jump) if self._spring is None else (self._spring, self._change)
@@ -148,6 +157,7 @@ class TaskController:
         joints, lag = self._worker.solver.value.joints, self.kd / self.kp
         stopping = joints["velocity"] / np.minimum(braking, joints["acceleration"])
         stopping, most = np.maximum(stopping, lag), joints["velocity"] * lag
+        joints["reach"] = most
         joints["floor"], joints["ceiling"] = joints["lower"] - q, joints["upper"] - q
         slowest, fastest = ((self.kd * dq + k * joints["acceleration"]) / self.kp for k in (-1, 1))
         for bound, limit, tighter in (("low", "floor", np.fmax), ("high", "ceiling", np.fmin)):

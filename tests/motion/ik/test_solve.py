@@ -137,6 +137,7 @@ def test_a_copy_follows_its_own_tasks():
     other.tasks[0].target = Q + 0.1
     assert_allclose(other.solve(Q).q, [0.3, *(Q[1:] + 0.1)], atol=1e-5)
     assert_allclose(ik.solve(Q).q, [0.3, *Q[1:]], atol=1e-5)
+    assert other.step(Q, 0.01)[1] > Q[1] == ik.step(Q, 0.01)[1]
 
 
 @pytest.mark.parametrize("scene", [None, mt.Scene([mt.HalfSpace()])])

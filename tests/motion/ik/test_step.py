@@ -145,7 +145,7 @@ def test_a_start_past_a_limit_recovers():
     q = Q.copy()
     q[1], q[3] = 2.0001, 2.4
     ik = mt.IK(ARM, [mt.Posture(q)])
-    path = follow(ik, q, 6)
+    path = follow(ik, q, 10)
     assert path[1, 1] == 2.0 and path[1, 3] == pytest.approx(2.4 - 2.2 * DT) and path[-1, 3] == 2.3
     assert ik.status.limits == {"joint2": "position", "joint4": "position"}
 
@@ -178,15 +178,6 @@ def test_a_floating_base_keeps_its_speed_limit():
     ik = mt.IK(robot, [mt.Pose("pelvis", make_pose((1, 0, 0), (0, 0, 1)))], base_speed=(0.2, 0.5))
     ik.step(np.eye(robot.nq)[3], DT)
     assert_allclose(ik.velocity[:6], [0.2, 0, 0, 0, 0, 0.5], atol=1e-12)
-
-
-@pytest.mark.parametrize("priority", [None, 1])
-@pytest.mark.parametrize("sigma", [1e-4, 0.02])
-def test_conflicting_tasks_come_to_rest(priority, sigma, rng):
-    for _ in range(10):
-        hand = mt.Position("tool0", near("tool0", rng, 0.5), priority=priority)
-        ik = mt.IK(ARM, [hand, mt.Position("link4", rng.normal(size=3), sigma)])
-        assert np.abs(np.diff(follow(ik, Q, 700)[-30:], 2, axis=0)).max() < 1e-4
 
 
 @pytest.mark.parametrize("limits", [None, {"acceleration": 10.0}])

@@ -19,20 +19,19 @@ from motorium.core.arrays import (
     as_sample,
 )
 from motorium.core.errors import MotoriumError
-from motorium.core.jit import compile_for
 from motorium.core.pinned import Pinned
 from motorium.motion.collision.scene import Scene
 from motorium.motion.ik.results import Solution, Status
 from motorium.motion.ik.search import Search, new_search
-from motorium.motion.ik.solver import as_metric, as_potential, new_solver
-from motorium.motion.ik.stepping import is_posture, take_step
+from motorium.motion.ik.solver import NO_MEMORY, as_metric, as_potential, new_solver
+from motorium.motion.ik.stepping import is_posture
 from motorium.motion.ik.worker import Worker
 from motorium.motion.tasks.stack import Stack
 from motorium.motion.tasks.task import Task
 from motorium.robot.packed import BASE_NV
 from motorium.robot.robot import Robot
 
-_FLOAT = np.dtype(np.float64)
+_ARRAY, _FLOAT = np.ndarray, np.dtype(np.float64)  # looked up once, as each step asks
 _OWN_VALUES = np.empty((0, 0))
 _LEAST_PER_THREAD = 64  # problems; fewer take less time than starting a thread
 _BINDING = 1e-12
@@ -81,7 +80,7 @@ class IK:
         if base_speed is not None:
             self._stepper.solver.value.joints["velocity"][:BASE_NV] = _per_axis(robot, base_speed)
         self._last: tuple[float, bool] | None = None
-        compile_for(take_step, self._stepper.solver.block, np.empty(1), 0.0)
+        self._stepper.load_step()  # ahead of a control loop
 
     def step(self, q: ArrayLike, dt: float, *, time: float = 0.0) -> Array:
         """Return the posture (nq,) to command `dt` seconds after `q`.
@@ -89,15 +88,15 @@ class IK:
         Acceleration is counted from the previous step, or from `reset`. `time` [s] places the
         obstacles that follow a path.
         """
-        if not (type(q) is np.ndarray and q.shape == self._shape and q.dtype is _FLOAT):
+        if not (type(q) is _ARRAY and q.shape == self._shape and q.dtype is _FLOAT):
             q = as_sample("q", q, self._shape)
-        if type(dt) is not float or not 0 < dt < math.inf:
+        if type(dt) is not float or not 0.0 < dt < math.inf:
             dt = as_positive("dt", dt)
         worker, moved = self._stepper, q.copy()
         self._stack.refresh()
         if worker.pauses:
             worker.fill(self._checked(moved), time := _as_time(time), dt)
-        if not take_step(worker.solver.block, moved, dt):
+        if not (worker.take_step or worker.load_step())(worker.solver.block, moved, dt):
             self._checked(q)
             self.reset()
             raise MotoriumError("the step is not finite; a target must be absurdly far away")
@@ -106,10 +105,10 @@ class IK:
 
     def reset(self, dq: ArrayLike | None = None) -> None:
         """Forget the previous step: the robot is at rest, or moves at `dq` (nv,)."""
-        joints = self._stepper.solver.value.joints
-        joints["speed"] = 0.0 if dq is None else as_sample("dq", dq, (self.robot.nv,))
-        joints["last"], self._last = 0.0, None
-        self._stepper.solver.value.settings["caution"] = 1.0
+        s = self._stepper.solver.value
+        s.joints["speed"] = 0.0 if dq is None else as_sample("dq", dq, (self.robot.nv,))
+        s.joints["last"] = s.step[:] = s.last_error[:] = s.drift[:] = 0.0
+        s.memory[0], self._last = NO_MEMORY, None
 
     @property
     def tasks(self) -> tuple[Task, ...]:
@@ -193,12 +192,7 @@ class IK:
 
     def _is_ready(self, q: Any) -> bool:
         """Return whether kernels can take `q` as it is."""
-        return (
-            type(q) is np.ndarray
-            and q.shape == self._shape
-            and q.dtype is _FLOAT
-            and q.flags.carray
-        )
+        return type(q) is _ARRAY and q.shape == self._shape and q.dtype is _FLOAT and q.flags.carray
 
     def _checked(self, q: Any) -> Array:
         if not self._is_ready(q):

@@ -9,15 +9,19 @@ times error, times its `bend`. That would also stop motion in the null space of 
 it tracks. So the tightest rows of a level, which *lead* it, are first solved for alone, and get
 damping only as far as that step would fail to remove their error. Later levels inherit it, since
 the null space that they move in is then just as doubtful.
+Damping is centred on each joint's `bias`.
 """
 
 import math
 from typing import Any
 
+from motorium.core.arrays import Array
 from motorium.core.jit import inlined, kernel
+from motorium.core.loops import long_loops
 from motorium.core.pinned import unpin
 from motorium.learn.basis import accumulate
-from motorium.motion.ik.gaussian import begin, condition, dot
+from motorium.learn.fields.lanes import LANES, load, multiply_add, store
+from motorium.motion.ik.gaussian import BLOCK, begin, condition, dot, note
 from motorium.motion.ik.program import minimize
 from motorium.motion.ik.solver import Solver
 from motorium.motion.tasks.kernels import evaluate, excess
@@ -44,8 +48,8 @@ def linearize(block: Any) -> None:
 
 
 @kernel
-def infer_step(block: Any, prior: float, pull: float, share: float, damping: float) -> None:
-    """Write `step`, within each joint's `low` and `high`.
+def infer_step(block: Any, prior: float, pull: float, share: float, damping: float) -> float:
+    """Write `step`, within each joint's `low` and `high`; return the largest share found needed.
 
     Args:
         prior, pull, damping: the factors on the metric, the potential and all damping.
@@ -53,32 +57,37 @@ def infer_step(block: Any, prior: float, pull: float, share: float, damping: flo
     """
     s = unpin(block)
     settings, n = s.settings[0], len(s.step)
-    n_bounds, damping = n + len(s.rows) + settings["n_pairs"], damping * settings["damping"]
+    n_pairs, damping = settings["n_pairs"], damping * settings["damping"]
+    n_bounds = n + (len(s.rows) + n_pairs if n_pairs else settings["n_bounded"])
     for j in range(n):
         s.step[j] = min(max(0.0, s.joints[j]["low"]), s.joints[j]["high"])
         s.stiffness[_INHERITED, j] = 0.0
-    before = 1.0
+    before, most_doubt = 1.0, 0.0
     for level in range(settings["n_levels"]):
         heaviest, last = _bound_rows(s, level), level == settings["n_levels"] - 1
         factors = (prior, pull) if last else (min(prior, _EXACT * heaviest), 0.0)
         leading, doubt = _LEADING * heaviest, 0.0
         for j in range(n if level else 0):
             s.stiffness[_INHERITED, j] *= max(_DEFERENCE * heaviest / before, 1.0)
-        matters = _measure_damping(s, level, leading, damping, factors[0])
-        _infer(block, level, leading, factors, max(share, 0.0))
-        if share == CAREFUL and matters:
-            _bound_joints(s, False)
-            minimize(s.program, s.belief, s.belief.aims[_LEADERS], n_bounds, s.trial)
-            doubt = max(_doubt(s, level, leading), _cut_off(s))
-            if doubt > 0:
-                _infer(block, level, leading, factors, doubt)
-        _bound_joints(s, True)
-        if minimize(s.program, s.belief, s.belief.aims[_ALL], n_bounds, s.trial):
-            for j in range(n):
-                s.step[j] = s.trial[j]
+        matters, gentle = _measure_damping(s, level, leading, damping, factors[0])
+        trying = share == CAREFUL and matters
+        for again in range(2):
+            if doubt > 0 or not again:
+                _infer(block, level, leading, factors, max(share, doubt))
+            _bound_joints(s, not trying)
+            aim = s.belief.aims[_LEADERS if trying else _ALL]
+            found = minimize(s.program, s.belief, aim, n_bounds, s.trial)
+            if not trying:
+                for j in range(n if found else 0):
+                    s.step[j] = s.trial[j]
+                break
+            (doubt, risk), trying = _doubt(s, level, leading), False
+            for j in range(n if risk else 0):
+                s.stiffness[_OF_LEADERS, j] += risk * _LEVERAGE * gentle * s.bend_before[level, j]
         for j in range(0 if last else n):
             s.stiffness[_INHERITED, j] += doubt * s.stiffness[_OF_LEADERS, j]
-        before = heaviest
+        before, most_doubt = heaviest, max(most_doubt, doubt)
+    return most_doubt
 
 
 @kernel
@@ -90,11 +99,11 @@ def _infer(
     b, (prior, pull) = s.belief, factors
     for i in range(len(s.step)):
         line, metric = b.factor[i], s.metric[i]
-        for j in range(i):
-            line[j] = prior * metric[j]
+        for j in range(0, i, LANES):
+            store(line, j, multiply_add(prior, load(metric, j), 0.0))
         own = share * s.stiffness[_OF_LEADERS, i] + s.stiffness[_OF_OTHERS, i]
         line[i] = max(prior * metric[i], own) + s.stiffness[_INHERITED, i]
-        b.aims[_ALL, i] = 0.0
+        b.aims[_ALL, i] = min(prior * metric[i] - own, 0.0) * s.joints[i]["bias"]
     if len(s.potential) and pull > 0:
         accumulate(s.potential, s.q, pull, s.bases, b.aims[_ALL], b.factor)
     for i in range(len(s.step)):
@@ -107,12 +116,17 @@ def _infer(
             b.factor[j, j] += s.weights[r] * slope * slope
             b.aims[_ALL, j] += s.weights[r] * slope * first
             b.aims[_LEADERS, j] += s.weights[r] * slope * second
-    begin(b)
+    begin(b, s.settings[0]["diagonal"])
+    count = 0
     for r in range(len(s.rows)):
-        row = s.rows[r]
-        if _is_target(row, level) and row["stop"] > row["start"] + 1:
+        row, stop = s.rows[r], s.rows[r]["stop"]
+        if _is_target(row, level) and stop > row["start"] + 1:
             first, second = _wanted(s, r, leading)
-            condition(b, s.jacobian[r], row["stop"], s.weights[r], first, second)
+            note(b, count, s.jacobian[r], s.weights[r], first, second)
+            count += 1
+        if count and (count == BLOCK or r + 1 == len(s.rows) or s.rows[r + 1]["stop"] != stop):
+            condition(b, count, stop)
+            count = 0
 
 
 @inlined
@@ -139,10 +153,10 @@ def _bound_rows(s: Solver, level: int) -> float:
     """Bound this level's ranges, and hold what earlier ones reached. Return its largest weight."""
     n, heaviest = len(s.step), 0.0
     for r in range(len(s.rows)):
+        heaviest = max(heaviest, s.weights[r] if s.rows[r]["level"] == level else 0.0)
+    for r in range(s.settings[0]["n_bounded"]):
         row, bound = s.rows[r], s.program.bounds[n + r]
         low, high, give = row["low"] - s.error[r], row["high"] - s.error[r], 0.0
-        if row["level"] == level:
-            heaviest = max(heaviest, s.weights[r])
         if row["level"] < level:
             reached = dot(s.jacobian[r], s.step, n)
             low, high = (
@@ -164,12 +178,15 @@ def _bound_rows(s: Solver, level: int) -> float:
 
 
 @inlined
-def _measure_damping(s: Solver, level: int, leading: float, damping: float, prior: float) -> bool:
-    """Fill `stiffness`, and return whether that of the leading rows exceeds the prior's.
+def _measure_damping(
+    s: Solver, level: int, leading: float, damping: float, prior: float
+) -> tuple[bool, float]:
+    """Fill `stiffness`, and return whether that of the leading rows can exceed the prior's.
 
-    A row that pulls against firmer ones loads them too, so it also counts with their bend.
+    A row that pulls against firmer ones loads them too, so it also counts with their bend. Also
+    return the part of the leading rows' pull that is left out of that as gentle.
     """
-    n, of_leaders, of_others, matters = len(s.step), 0.0, 0.0, False
+    n, of_leaders, of_others, gentle, matters = len(s.step), 0.0, 0.0, 0.0, False
     for j in range(n):
         s.stiffness[_OF_LEADERS, j] = s.stiffness[_OF_OTHERS, j] = 0.0
     for r in range(len(s.rows)):
@@ -179,17 +196,19 @@ def _measure_damping(s: Solver, level: int, leading: float, damping: float, prio
         leads, size = _is_target(row, level) and s.weights[r] >= leading, _to_remove(s, r, level)
         if leads:
             of_leaders = max(of_leaders, weight * (size - _GENTLE))
+            gentle = max(gentle, weight * min(size, _GENTLE))
         else:
             of_others = max(of_others, weight * (size - _GENTLE))
         if row["stop"] > row["start"] + 1 or s.bend[r, row["start"]] > 0:
             out, bend = s.stiffness[_OF_LEADERS if leads else _OF_OTHERS], s.bend[r]
-            for j in range(row["stop"]):
-                out[j] += weight * size * bend[j]
+            for j in range(0, row["stop"], LANES):
+                store(out, j, multiply_add(weight * size, load(bend, j), load(out, j)))
     for j in range(n):
         s.stiffness[_OF_LEADERS, j] += _LEVERAGE * of_leaders * s.bend_before[level, j]
         s.stiffness[_OF_OTHERS, j] += _LEVERAGE * of_others * s.bend_before[level + 1, j]
-        matters |= s.stiffness[_OF_LEADERS, j] > prior * s.metric[j, j]
-    return matters
+        most = s.stiffness[_OF_LEADERS, j] + _LEVERAGE * gentle * s.bend_before[level, j]
+        matters |= most > prior * s.metric[j, j]
+    return matters, gentle
 
 
 @inlined
@@ -200,30 +219,51 @@ def _to_remove(s: Solver, r: int, level: int) -> float:
 
 
 @inlined
-def _doubt(s: Solver, level: int, leading: float) -> float:
-    """Return from 0 to 1 how badly the `trial` step may leave the leading rows' error standing."""
-    before = after = 0.0
+def _doubt(s: Solver, level: int, leading: float) -> tuple[float, float]:
+    """Return from 0 to 1 how badly the `trial` step may leave the leading rows' error standing.
+
+    Also return the part of that which comes from its being too long for the earlier levels.
+    """
+    before = after = heaviest = 0.0
     for r in range(len(s.rows)):
         row = s.rows[r]
         if _is_target(row, level) and s.weights[r] >= leading:
-            left, curved = s.error[r] - row["low"], 0.0
-            slope, bend = s.jacobian[r], s.bend[r]
-            for j in range(row["stop"]):
-                left += slope[j] * s.trial[j]
-                curved += bend[j] * s.trial[j] * s.trial[j]
+            moved, curved = expand(s.jacobian[r], s.bend[r], s.trial, row["stop"])
+            left = s.error[r] - row["low"] + moved
             before += s.weights[r] * _to_remove(s, r, level) ** 2
-            after += s.weights[r] * (abs(left) + 0.5 * curved) ** 2
-    return min(max((math.sqrt(after / before) - _TRUSTED) / (1 - _TRUSTED), 0.0), 1.0)
+            after += s.weights[r] * (abs(left) + curved) ** 2
+            heaviest = max(heaviest, s.weights[r])
+    risk = _cut_off(s)
+    if level:
+        curved = expand(s.trial, s.bend_before[level], s.trial, len(s.trial))[1]
+        risk = max(risk, _distrust(heaviest * curved**2 / before))
+    return max(_distrust(after / before), risk), risk
+
+
+@inlined
+@long_loops
+def expand(slope: Array, bend: Array, step: Array, stop: int) -> tuple[float, float]:
+    """Return a row's change by a step to first order, and about the most that the second adds."""
+    moved = curved = 0.0
+    for j in range(stop):
+        moved += slope[j] * step[j]
+        curved += bend[j] * step[j] * step[j]
+    return moved, 0.5 * curved
+
+
+@inlined
+def _distrust(square: float) -> float:
+    return min(max((math.sqrt(square) - _TRUSTED) / (1 - _TRUSTED), 0.0), 1.0)
 
 
 @inlined
 def _cut_off(s: Solver) -> float:
-    """Return the share of the `trial` step that the limits on rates rule out."""
+    """Return the share of the `trial` step that the limits on velocity rule out."""
     whole = cut = 0.0
     for j in range(len(s.trial)):
         whole = max(whole, abs(s.trial[j]))
-        cut = max(cut, s.trial[j] - s.joints[j]["high"], s.joints[j]["low"] - s.trial[j])
-    return cut / max(whole, cut) if cut > 0 else 0.0
+        cut = max(cut, abs(s.trial[j]) - s.joints[j]["reach"])
+    return cut / whole if cut > 0 else 0.0
 
 
 @inlined

@@ -46,6 +46,7 @@ def new_program(n: int, n_rows: int, n_soft: int) -> Program:
     room = n + n_soft + 1
     whitened, basis, triangle = (np.zeros((room, width)) for width in (n, n + room, room))
     bounds, held = np.zeros(n + n_rows, BOUND), np.zeros(room, _HELD)
+    bounds["low"], bounds["high"] = -np.inf, np.inf
     return Program(np.zeros((n_rows, n)), bounds, held, whitened, basis, triangle, np.zeros(n))
 
 
@@ -90,7 +91,7 @@ def _take_in(p: Program, b: Belief, index: int, violation: float, count: int, x:
     """Move `x` onto a bound, letting go of others on the way. Return how many are held, or -1."""
     n, side, gap = len(x), math.copysign(1.0, violation), abs(violation)
     p.bounds[index]["side"], p.held[count]["bound"], p.held[count]["force"] = side, index, 0.0
-    normal = p.whitened[count]
+    normal, move = p.whitened[count], b.lines[0]
     for j in range(n):
         normal[j] = side * (p.normals[index - n, j] if index >= n else j == index)
     solve_transpose(b.factor, normal)
@@ -104,10 +105,10 @@ def _take_in(p: Program, b: Belief, index: int, violation: float, count: int, x:
         if not force < math.inf:
             return count if gap < _NEARLY_MET else -1
         for j in range(n):
-            b.line[j] = force * length * p.basis[count, j] * p.spread[j]
-        solve_factor(b.factor, b.line)
+            move[j] = force * length * p.basis[count, j] * p.spread[j]
+        solve_factor(b.factor, move)
         for j in range(n):
-            x[j] += b.line[j]
+            x[j] += move[j]
         for k in range(count):
             p.held[k]["force"] -= force * p.held[k]["rate"]
         p.held[count]["force"] += force

@@ -7,7 +7,7 @@ import numpy as np
 from motorium.core.arrays import Array, as_each, as_finite, as_floats
 from motorium.core.errors import MotoriumError
 from motorium.learn import basis
-from motorium.motion.ik.gaussian import Belief, new_belief
+from motorium.motion.ik.gaussian import Belief, in_lanes, new_belief
 from motorium.motion.ik.program import Program, new_program
 from motorium.motion.tasks.layout import Records
 from motorium.motion.tasks.stack import Stack
@@ -16,6 +16,9 @@ from motorium.robot.robot import Robot
 
 # For a joint that has no velocity limit [rad/s, m/s]. A floating base has none.
 DEFAULT_TURN_SPEED, DEFAULT_SLIDE_SPEED = 2.0, 0.5
+# What a joint with no limit on its acceleration is eased to [rad/s^2, m/s^2].
+_EASED_TURN, _EASED_SLIDE = 30.0, 7.5
+_ASKEW = 0.3  # how far a joint's home is from its middle, where limbs tend to be straight [rad]
 
 MOST_PAIRS = 48  # only so many of the nearest pairs of spheres bound one step
 
@@ -23,12 +26,18 @@ MOST_PAIRS = 48  # only so many of the nearest pairs of spheres bound one step
 JOINT = np.dtype(
     [
         *((name, np.float64) for name in ("lower", "upper", "velocity", "acceleration")),
+        ("eased", np.float64),  # `acceleration`, or the default if there is none
+        ("home", np.float64),  # near the middle of its range
+        ("bias", np.float64),  # the step on which damping is centred
         ("speed", np.float64),  # over the last step
         ("last", np.float64),  # the step before
         ("behind", np.float64),  # how far it is from where the last targets wanted it
+        ("follow", np.float64),  # how far their motion takes it
         *((name, np.float64) for name in ("floor", "ceiling")),  # what position limits allow
         *((name, np.float64) for name in ("low", "high")),  # what all limits allow
+        ("reach", np.float64),  # the longest step that its velocity limit allows
         ("wraps", np.bool_),  # whether a whole turn changes nothing
+        ("leans", np.bool_),  # whether it has a `home`
     ],
     align=True,
 )
@@ -38,11 +47,26 @@ SETTINGS = np.dtype(
         ("n_levels", np.int64),
         ("n_pairs", np.int64),  # rows of collision that are in use
         ("damping", np.float64),
-        ("caution", np.float64),  # a factor on it, which grows while steps turn back
         ("margin", np.float64),  # that is kept from obstacles
+        ("n_bounded", np.int64),  # rows of tasks that can bound a step: all, or none
+        ("diagonal", np.bool_),  # whether the prior is
+        ("sluggish", np.bool_),  # whether any joint has a limit on its acceleration
+        ("eases", np.bool_),  # whether any has none, and is eased instead
     ],
     align=True,
 )
+
+MEMORY = np.dtype(
+    [
+        ("caution", np.float64),  # a factor on damping
+        ("momentum", np.float64),  # the share of the last step on which damping is centred
+        ("leeway", np.float64),  # how much an eased joint's speed may change beyond its default
+        ("lagging", np.bool_),  # whether a limit on rates held the last step back
+        ("fresh", np.bool_),  # whether there was no last step
+    ],
+    align=True,
+)
+NO_MEMORY = 1.0, 0.0, 0.0, True, True
 
 
 class Solver(NamedTuple):
@@ -54,14 +78,16 @@ class Solver(NamedTuple):
     bend: Array
     bend_before: Array  # (n_levels + 1, nv) the largest among the rows before each level
     values: Array
-    last_values: Array  # at the step before
     weights: Array
     joints: Records
     settings: Records  # (1,)
-    metric: Array  # (nv, nv)
+    memory: Records  # (1,)
+    metric: Array  # (nv, nv), padded like `belief.factor`
     potential: Array  # packed as in `learn.basis`, or empty
     q: Array  # where the rest holds
     error: Array
+    last_error: Array  # at the step before
+    drift: Array  # how fast the targets' own motion changes the error
     jacobian: Array  # the tasks' rows and then the pairs'; it is `program.normals`
     approach: Array  # (MOST_PAIRS,) how much nearer a step may bring each pair
     step: Array  # (nv,) the result
@@ -77,27 +103,42 @@ def new_solver(stack: Stack, metric: Array, potential: Array, damping: float) ->
     """Return a solver that shares the stack's `values` and `weights`."""
     robot, rows = stack.robot, stack.rows
     n, n_rows = robot.nv, len(rows)
-    n_soft = MOST_PAIRS + np.count_nonzero(rows["low"] < rows["high"])
-    program = new_program(n, n_rows + MOST_PAIRS, int(n_soft))
+    n_ranges = int(np.count_nonzero(rows["low"] < rows["high"]))
+    program = new_program(n, n_rows + MOST_PAIRS, MOST_PAIRS + n_ranges)
     levels = range(rows["level"].max() + 2)
     earlier = [stack.bend[rows["level"] < k].max(axis=0, initial=0.0) for k in levels]
-    settings = np.array([(levels[-1], 0, damping, 1.0, 0.0)], SETTINGS)
+    joints = _joints(stack, len(potential) > 0)
+    limited = np.isfinite(joints["acceleration"])
+    diagonal = np.count_nonzero(metric) == n and not len(potential)
+    n_bounded = n_rows * (n_ranges > 0 or levels[-1] > 1)
+    eases = damping > 0 and not limited.all()
+    settings = levels[-1], 0, damping, 0.0, n_bounded, diagonal, limited.any(), eases
     return Solver(
-        *(
-            robot.packed,
-            stack.records,
-            rows,
-            stack.bend,
-            np.array(earlier),
-            stack.values,
-            stack.values.copy(),
-            stack.weights,
-        ),
-        *(_joints(stack, len(potential) > 0), settings, metric, potential),
-        *(np.zeros(robot.nq), np.zeros(n_rows), program.normals),
-        *(np.zeros(MOST_PAIRS), np.zeros(n), np.zeros(n), np.zeros((3, n)), robot.workspace()),
-        basis.scratch_for(potential) if len(potential) else np.empty(0),
-        *(new_belief(n), program),
+        bodies=robot.packed,
+        tasks=stack.records,
+        rows=rows,
+        bend=in_lanes(stack.bend),
+        bend_before=np.array(earlier),
+        values=stack.values,
+        weights=stack.weights,
+        joints=joints,
+        settings=np.array([settings], SETTINGS),
+        memory=np.array([NO_MEMORY], MEMORY),
+        metric=in_lanes(metric),
+        potential=potential,
+        q=np.zeros(robot.nq),
+        error=np.zeros(n_rows),
+        last_error=np.zeros(n_rows),
+        drift=np.zeros(n_rows),
+        jacobian=program.normals,
+        approach=np.zeros(MOST_PAIRS),
+        step=np.zeros(n),
+        trial=np.zeros(n),
+        stiffness=in_lanes(np.zeros((3, n))),
+        work=robot.workspace(),
+        bases=basis.scratch_for(potential) if len(potential) else np.empty(0),
+        belief=new_belief(n),
+        program=program,
     )
 
 
@@ -134,6 +175,13 @@ def _joints(stack: Stack, has_potential: bool) -> Records:
         own[name] = getattr(limits, name)
     default = np.where(robot.prismatic, DEFAULT_SLIDE_SPEED, DEFAULT_TURN_SPEED)
     own["velocity"] = np.where(np.isfinite(limits.velocity), limits.velocity, default)
+    eased = np.append(
+        [_EASED_TURN] * (robot.nv - len(own)), np.where(robot.prismatic, _EASED_SLIDE, _EASED_TURN)
+    )
+    joints["eased"] = np.where(np.isfinite(joints["acceleration"]), joints["acceleration"], eased)
+    lower, upper = (np.clip(x, -np.pi, np.pi) for x in (limits.lower, limits.upper))
+    own["home"], own["leans"] = (lower + upper) / 2 + _ASKEW * np.cos(np.arange(len(own))), True
+    joints["reach"] = np.inf
     own["wraps"] = not (has_potential or stack.external)
     bodies = robot.packed[1:]
     uneven = (bodies["kind"] != HINGE) | (np.abs(bodies["multiplier"]) != 1)

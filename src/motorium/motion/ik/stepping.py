@@ -1,4 +1,9 @@
-"""One step in time, within the limits of position, velocity and acceleration."""
+"""One step in time, within the limits of position, velocity and acceleration.
+
+A joint with no limit on its acceleration is *eased*: it keeps to a default one, plus a leeway for
+as much as the targets' own motion has just changed. So it is exact where exactness is smooth, and
+answers a jump at once, but a singularity or a conflict cannot jerk it.
+"""
 
 import math
 from typing import Any
@@ -6,15 +11,17 @@ from typing import Any
 from motorium.core.arrays import LARGEST_READING, Array
 from motorium.core.jit import inlined, kernel
 from motorium.core.pinned import unpin
-from motorium.motion.ik.posterior import CAREFUL, infer_step, linearize, persistence
+from motorium.motion.ik.gaussian import dot
+from motorium.motion.ik.memory import FREE, observe, remember
+from motorium.motion.ik.posterior import CAREFUL, infer_step, linearize
+from motorium.motion.ik.rates import bound_rates, brake_for_goal
 from motorium.motion.ik.solver import Solver
+from motorium.motion.tasks.kernels import excess
 from motorium.robot.batches import QUATERNION_SLACK
-from motorium.robot.kinematics import integrate
+from motorium.robot.kinematics import difference, integrate
 
-# Damping doubles when a step undoes this much of the one before, and otherwise fades back.
-_REVERSAL, _CALMING, _MOST_CAUTION = -0.7, 0.95, 1000.0
-_ROUNDING = 1e-9  # steps this short turn back at random while the robot rests [rad or m]
-_BRAKING = 0.7  # the share of a joint's acceleration that it counts on to stop at a goal
+_LASTING = 0.5  # the share of the leeway that braking counts on
+_GIVEN = 1e-5  # a bound on collision that gives by more than this is broken [m]
 
 
 @kernel
@@ -23,26 +30,32 @@ def take_step(block: Any, q: Array, dt: float) -> bool:
     s = unpin(block)
     if not is_posture(q, len(s.step)):
         return False
+    difference(s.q, q, s.trial)
     for k in range(len(q)):
         s.q[k] = q[k]
-    sluggish, caution = bound_positions(s), s.settings[0]["caution"]
-    if sluggish:
-        _find_goal(block, dt, caution)
-    else:
-        linearize(block)
+    linearize(block)
+    observe(s, s.trial, dt)
+    bound_positions(s)
     for j in range(len(s.joints)):
-        _bound_rates(s.joints[j], dt)
-        if sluggish:
-            _brake_for_goal(s.joints[j], s.step[j], dt)
-    infer_step(block, 1.0, dt, CAREFUL, caution)
-    moving = False
-    for j in range(len(s.joints)):
-        s.joints[j]["speed"] = s.step[j] / dt
-        moving |= abs(s.step[j]) > _ROUNDING
-    caution *= 2.0 if persistence(s) < _REVERSAL else _CALMING
-    for j in range(0 if moving else len(s.joints)):
-        s.joints[j]["last"] = 0.0
-    s.settings[0]["caution"] = _clip(caution, 1.0, _MOST_CAUTION)
+        s.joints[j]["reach"] = s.joints[j]["velocity"] * dt
+    memory, settings = s.memory[0], s.settings[0]
+    eased = settings["eases"] and memory["leeway"] < FREE
+    braking = memory["lagging"] and (eased or settings["sluggish"])
+    if braking:
+        _find_goal(block, dt)
+    while True:
+        for j in range(len(s.joints)):
+            joint = s.joints[j]
+            acceleration = joint["eased"] if eased else joint["acceleration"]
+            leeway = 0.0 if joint["acceleration"] < math.inf else memory["leeway"]
+            bound_rates(joint, acceleration, leeway, dt)
+            if braking:
+                brake_for_goal(joint, acceleration + _LASTING * leeway / dt, dt)
+        infer_step(block, 1.0, dt, CAREFUL, memory["caution"])
+        if not (eased and _trespasses(s)):
+            break
+        eased = False
+    remember(s, dt)
     advance(s, q)
     return is_posture(q, len(s.step))
 
@@ -60,15 +73,13 @@ def is_posture(q: Array, nv: int) -> bool:
 
 
 @inlined
-def bound_positions(s: Solver) -> bool:
-    """Bound the step by position limits alone; return whether any joint's acceleration is too."""
-    positions, sluggish = s.q[len(s.q) - len(s.joints) :], False
+def bound_positions(s: Solver) -> None:
+    """Bound the step by position limits alone."""
+    positions = s.q[len(s.q) - len(s.joints) :]
     for j in range(len(s.joints)):
         joint = s.joints[j]
         joint["low"] = joint["floor"] = joint["lower"] - positions[j]
         joint["high"] = joint["ceiling"] = joint["upper"] - positions[j]
-        sluggish |= joint["acceleration"] < math.inf
-    return sluggish
 
 
 @inlined
@@ -83,55 +94,34 @@ def advance(s: Solver, out: Array) -> None:
 
 
 @inlined
-def _find_goal(block: Any, dt: float, caution: float) -> None:
-    """Write the step that the tasks want to `step`, and that for their last targets to `behind`."""
-    s = unpin(block)
-    for present in range(2):
-        moved = False
-        for k in range(len(s.values)):
-            moved |= s.values[k] != s.last_values[k]
-            s.values[k], s.last_values[k] = s.last_values[k], s.values[k]
-        if moved or not present:
-            linearize(block)
-            infer_step(block, 1.0, dt, CAREFUL, caution)
-        for j in range(0 if present else len(s.joints)):
-            s.joints[j]["behind"] = s.step[j]
-    for k in range(len(s.values)):
-        s.last_values[k] = s.values[k]
+def _find_goal(block: Any, dt: float) -> None:
+    """Write the step that keeps up with the targets to `follow`, and the one left to `behind`.
+
+    There is no keeping up with a target that is out of reach, so doubt shortens the first.
+    """
+    s, doubt = unpin(block), 0.0
+    for part in range(2):
+        for r in range(len(s.rows)):
+            row, moved = s.rows[r], s.drift[r] * dt
+            if row["low"] == row["high"]:
+                s.error[r] = s.last_error[r] - moved if part else row["low"] + moved
+        doubt = infer_step(block, 1.0, dt * part, CAREFUL, s.memory[0]["caution"])
+        for j in range(len(s.joints)):
+            joint = s.joints[j]
+            joint["follow"], joint["behind"] = joint["behind"] * (1 - doubt * doubt), s.step[j]
+    for r in range(len(s.rows)):
+        s.error[r] = s.last_error[r]
 
 
 @inlined
-def _bound_rates(joint: Any, dt: float) -> None:
-    """Narrow `low` and `high`. A joint past a limit returns as fast as the other limits allow."""
-    most, change = joint["velocity"] * dt, joint["acceleration"] * dt * dt
-    slowest, fastest = joint["speed"] * dt - change, joint["speed"] * dt + change
-    low, high = _stoppable(joint["floor"], change), _stoppable(joint["ceiling"], change)
-    low, high = min(low, max(fastest, 0.0)), max(high, min(slowest, 0.0))
-    low, high = _clip(low, -most, most), _clip(high, -most, most)
-    joint["low"], joint["high"] = _clip(slowest, low, high), _clip(fastest, low, high)
-
-
-@inlined
-def _brake_for_goal(joint: Any, wanted: float, dt: float) -> None:
-    """Let a joint follow its goal's motion, but catch up only as fast as it can stop."""
-    behind = joint["behind"]
-    early = behind - _stoppable(behind, _BRAKING * joint["acceleration"] * dt * dt)
-    most = _clip(wanted - early, joint["low"], joint["high"])
-    if early > 0:
-        joint["high"] = most
-    elif early < 0:
-        joint["low"] = most
-
-
-@inlined
-def _stoppable(distance: float, change: float) -> float:
-    """Return the longest step after which ones that each shrink by `change` stay in `distance`."""
-    if not change < abs(distance) < math.inf:
-        return distance
-    more = math.floor((math.sqrt(1 + 8 * abs(distance) / change) - 1) / 2)
-    return math.copysign(abs(distance) / (more + 1) + more * change / 2, distance)
-
-
-@inlined
-def _clip(value: float, low: float, high: float) -> float:
-    return min(max(value, low), high)
+def _trespasses(s: Solver) -> bool:
+    """Return whether `step` leaves a task's range or nears an obstacle too fast."""
+    n, broken = len(s.step), False
+    for r in range(s.settings[0]["n_bounded"]):
+        row = s.rows[r]
+        if row["low"] < row["high"]:
+            after = abs(excess(row, s.error[r] + dot(s.jacobian[r], s.step, n)))
+            broken |= after > abs(excess(row, s.error[r])) and after * after * s.weights[r] > 1
+    for k in range(s.settings[0]["n_pairs"]):
+        broken |= dot(s.jacobian[len(s.rows) + k], s.step, n) + s.approach[k] < -_GIVEN
+    return broken

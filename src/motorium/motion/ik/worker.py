@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from motorium.core.arrays import Array, as_positive
+from motorium.core.entries import entry
 from motorium.core.errors import MotoriumError
 from motorium.core.pinned import Pinned
 from motorium.motion.collision.scene import Scene
@@ -12,6 +13,7 @@ from motorium.motion.ik.avoidance import Avoidance
 from motorium.motion.ik.posterior import linearize
 from motorium.motion.ik.search import BAD_START, BEGIN, RESUME, RUN, WAITING, Search, search
 from motorium.motion.ik.solver import Solver
+from motorium.motion.ik.stepping import take_step
 from motorium.motion.tasks.stack import Stack
 
 _AGAINST = 1.5  # a pair within this many margins is named as being in the way
@@ -32,8 +34,19 @@ class Worker:
         self.avoidance = (
             None if scene is None else Avoidance(self.robot, scene, self.solver, margin)
         )
+        self.take_step: Any = None
+        self._search: Any = None
         self._external = stack.external
         self.pauses = bool(self._external) or scene is not None
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Leave out the entries to compiled code, which a copy finds again."""
+        return vars(self) | {"take_step": None, "_search": None}
+
+    def load_step(self) -> Any:
+        """Set and return `take_step`, the kernel for a contiguous posture of floats and a float."""
+        self.take_step = entry(take_step, self.solver.block, np.empty(1), 0.0)
+        return self.take_step
 
     def fill(self, q: Array, time: float, dt: float | None = None) -> None:
         """Evaluate the NumPy tasks and the scene at `q`."""
@@ -52,12 +65,14 @@ class Worker:
     def solve(
         self, progress: Pinned[Search], starts: Array, values: Array, out: Array, time: float
     ) -> bool:
-        """Run `search` to its end; return False if a start is no posture."""
+        """Run `search` to its end; return False if a start is no posture. Arrays are contiguous."""
         block, state = self.solver.block, progress.block
-        answer = search(block, state, starts, values, out, BEGIN if self.pauses else RUN)
+        if self._search is None:
+            self._search = entry(search, block, state, out, out, out, RUN)
+        answer = self._search(block, state, starts, values, out, BEGIN if self.pauses else RUN)
         while answer == WAITING:
             self.fill(self.solver.value.q, time)
-            answer = search(block, state, starts, values, out, RESUME)
+            answer = self._search(block, state, starts, values, out, RESUME)
         return answer != BAD_START
 
     def contacts(self, table: Array, time: float) -> Any:

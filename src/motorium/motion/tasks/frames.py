@@ -2,13 +2,14 @@
 
 import math
 import re
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from motorium.core.arrays import LARGEST_READING, Array, as_finite, as_floats
+from motorium.core.entries import entry
 from motorium.core.errors import MotoriumError
 from motorium.core.jit import kernel
 from motorium.motion.tasks.layout import ALIGN, LOOK_AT, POSE
@@ -21,7 +22,7 @@ from motorium.robot.spatial import cross, dot, get_vector, subtract
 AXES = ("x", "y", "z", "rx", "ry", "rz")
 
 _WORLD = Frame(0, np.eye(4, 3).ravel())
-_IDENTITY, _FLOAT = np.eye(4), np.dtype(np.float64)
+_IDENTITY, _ARRAY, _FLOAT = np.eye(4), np.ndarray, np.dtype(np.float64)
 _LEAST_LEVER = 1e-12  # marks a joint that moves the frame, though in a straight line
 _ANGLE_BEND = 0.5  # an angle's second derivative by two joints is half their axes' cross product
 
@@ -76,9 +77,9 @@ class Pose(FrameTask):
         super().__init__(frame, target, sigma, relative_to, **options)
 
     def encode(self, target: Any) -> tuple[Array, Array]:
-        if type(target) is np.ndarray and target.shape == (4, 4) and target.dtype is _FLOAT:
+        if type(target) is _ARRAY and target.shape == (4, 4) and target.dtype is _FLOAT:
             pose = target.copy()
-            if _is_exact_pose(pose):
+            if _pose_check()(pose):
                 return pose, pose
         pose = as_pose(f"the target of {self.name}", target)
         return pose, pose
@@ -226,6 +227,11 @@ def _levers(robot: Robot, frame: Frame, reference: Frame) -> tuple[list[int], Ar
         levers[body["column"]] += reach * (body["kind"] != SLIDE)
     columns = sorted(set(bodies["column"][outward + inward].tolist()))
     return columns, np.maximum(levers[columns], _LEAST_LEVER)
+
+
+@cache
+def _pose_check() -> Any:
+    return entry(_is_exact_pose, np.eye(4))
 
 
 @kernel

@@ -119,14 +119,26 @@ def _pose(
     axes = wanted if task["local"] else reference
     shift, turn = subtract(actual[3], wanted[3]), rotate(wanted, _turn_between(wanted, actual))
     bend = _log_bend(turn)
+    x, y, z = axes[0], axes[1], axes[2]
+    slopes = (
+        _log_gradient(turn, bend, x),
+        _log_gradient(turn, bend, y),
+        _log_gradient(turn, bend, z),
+        ZERO,
+    )
+    errors = unrotate(axes, shift) + unrotate(axes, turn)
     for r in range(len(rows)):
-        axis = rows[r]["axis"]
-        direction = _pick(axes, axis % 3)
-        if axis < 3:
-            error[r], wrench = dot(direction, shift), (direction, cross(actual[3], direction))
+        error[r] = errors[rows[r]["axis"]]
+    ends = task["body"], task["reference"]
+    while ends[0] != ends[1]:
+        column, (linear, angular), ends = _next_joint(bodies, work, ends)
+        rates = unrotate(axes, add(linear, cross(angular, actual[3]))) + unrotate(slopes, angular)
+        if len(rows) == 6:  # the usual case, which needs no look-up
+            for r in range(6):
+                lines[r, column] += rates[r]
         else:
-            error[r], wrench = dot(direction, turn), (ZERO, _log_gradient(turn, bend, direction))
-        _add_power(bodies, work, task, wrench, lines[r])
+            for r in range(len(rows)):
+                lines[r, column] += rates[rows[r]["axis"]]
 
 
 @kernel
@@ -147,7 +159,10 @@ def _aim(bodies: Bodies, task: Any, target: Array, work: Array, error: Array, li
         force = rotate(actual, add(scale(outward, along), scale(around, across)))
         wrench = (force, cross(point, force)) if at_point else (ZERO, cross(wanted, force))
         error[r] = -angle * along
-        _add_power(bodies, work, task, wrench, lines[r])
+        ends = task["body"], task["reference"]
+        while ends[0] != ends[1]:
+            column, twist, ends = _next_joint(bodies, work, ends)
+            lines[r, column] += power(twist, wrench)
 
 
 @kernel
@@ -198,18 +213,19 @@ def _mass(bodies: Bodies, planes: Array, work: Array, error: Array, lines: Array
 
 
 @inlined
-def _add_power(bodies: Bodies, work: Array, task: Any, wrench: Spatial, line: Array) -> None:
-    """Add to `line` what each joint does against a wrench between a task's two frames."""
-    body, reference = task["body"], task["reference"]
-    while body != reference:
-        outer = max(body, reference)
-        work_rate = power(get_spatial(work[outer], AXIS), wrench)
-        if outer == body:
-            line[bodies[outer]["column"]] += work_rate
-            body = bodies[outer]["parent"]
-        else:
-            line[bodies[outer]["column"]] -= work_rate
-            reference = bodies[outer]["parent"]
+def _next_joint(
+    bodies: Bodies, work: Array, ends: tuple[int, int]
+) -> tuple[int, Spatial, tuple[int, int]]:
+    """Take the outermost joint between a body and its reference.
+
+    Return its column, the twist that it gives the body against the reference, and the ends left.
+    """
+    body, reference = ends
+    outer = max(body, reference)
+    (linear, angular), joint = get_spatial(work[outer], AXIS), bodies[outer]
+    if outer == body:
+        return joint["column"], (linear, angular), (joint["parent"], reference)
+    return joint["column"], (scale(linear, -1.0), scale(angular, -1.0)), (body, joint["parent"])
 
 
 @inlined

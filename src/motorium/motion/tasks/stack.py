@@ -63,7 +63,7 @@ class Stack:
         self.__dict__.update(state)
         places = zip(self.tasks, self.value_slices, self.row_slices, strict=True)
         self._slots: list[Any] = [
-            [task, self.values[own].reshape(task.values.shape), self.weights[rows], None]
+            [task, self.values[own].reshape(task.values.shape), self.weights[rows], None, None]
             for task, own, rows in places
         ]
         self.refresh()
@@ -71,11 +71,12 @@ class Stack:
     def refresh(self) -> None:
         """Take up the tasks' present targets and tolerances."""
         for slot in self._slots:
-            task, values, weights, seen = slot
-            values[...] = task.values
-            if task.weights is not seen:
+            task, values, weights, seen_values, seen_weights = slot
+            if task.values is not seen_values:
+                values[...] = slot[3] = task.values
+            if task.weights is not seen_weights:
                 weights[...] = _by_row(task, "sigma", task.weights, len(weights))
-                slot[3] = task.weights
+                slot[4] = task.weights
 
     def index(self, task: Task) -> int:
         """Return a task's place in `tasks`."""
