@@ -1,13 +1,12 @@
 """The time and memory of every public call and command, as robots and logs grow.
 
 Times are of the processor, summed over threads, with kernels already compiled. Memory is the peak
-that a call adds, or all that a command takes; it is measured on Linux only. A longer log is left
-out if those before show that it would exceed the patience. `demo` and `view` are not timed here.
+that a call adds, or all that a command takes; it is measured on Linux only. `demo` and `view` have
+one size, and are not timed here.
 """
 
 import argparse
 import logging
-import math
 import re
 import resource
 import subprocess
@@ -28,6 +27,9 @@ TABLES = {
 }
 STATUS = Path("/proc/self/status")
 SPELL = 0.05  # s for which a quick call is repeated
+SLOW = 0.5  # s beyond which a call is made only once, if its kernels are loaded
+# The logs' lengths [s] for each number of joints, with which a whole run takes about five minutes.
+LENGTHS = {3: (10,), 7: (10, 120, 3600), 30: (10,)}
 
 # A child's `ru_maxrss` starts from its parent's, so the command tells its own peak.
 COMMAND = f"""import atexit, os, sys
@@ -61,37 +63,39 @@ def run_command(arguments, folder):
     return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before, peak(done.stderr)
 
 
-def run_call(call):
-    """Return the mean seconds of a call, and the bytes that it adds."""
-    before, start, count, rounds = own_peak(reset=True), time.process_time(), 0, 1
-    while (seconds := time.process_time() - start) < SPELL:
-        for _ in range(rounds):
+def run_call(call, spell):
+    """Return the mean seconds of a call that is repeated for a spell, and the bytes it adds."""
+    before, start, count = own_peak(reset=True), time.process_time(), 0
+    while not count or time.process_time() - start < spell:
+        for _ in range(count or 1):
             call()
-        count, rounds = count + rounds, count + rounds
-    return seconds / count, own_peak() - before
+        count += count or 1
+    return (time.process_time() - start) / count, own_peak() - before
 
 
 class Timer:
-    """Measures cells, and keeps what went wrong in them."""
+    """Measures calls, and keeps the messages of those that were refused."""
 
     def __init__(self, folder):
-        self.folder, self.refusals, self._warm = folder, [], set()
+        self.folder, self.refusals, self._loaded = folder, [], set()
 
     def cell(self, name, prepare, rig, *recording):
-        """Return the seconds that a call takes, and the words for its time and memory."""
+        """Return a call's time and memory in words."""
         try:
-            call = prepare(rig, *recording)
-            if isinstance(call, list):
-                seconds, size = run_command(call, self.folder)
-            else:
-                if (name, rig.n) not in self._warm and not (recording and name in self._warm):
-                    call()  # loads its kernels
-                self._warm |= {name, (name, rig.n)}
-                seconds, size = run_call(call)
+            seconds, size = self._measure(prepare, prepare(rig, *recording))
         except mt.MotoriumError as error:
             self.refusals.append(f"{name}, {rig.n} joints: {error}")
-            return math.inf, "refused"
-        return seconds, in_words(seconds) + f", {size / 1e6:.0f} MB" * (size > 5e6)
+            return "refused"
+        return in_words(seconds) + f", {size / 1e6:.0f} MB" * (size > 5e6)
+
+    def _measure(self, prepare, call):
+        if isinstance(call, list):
+            return run_command(call, self.folder)
+        seconds, size = run_call(call, 0.0)
+        if seconds < SLOW or prepare not in self._loaded:
+            seconds, size = run_call(call, SPELL)
+        self._loaded.add(prepare)
+        return seconds, size
 
 
 def in_words(seconds):
@@ -103,29 +107,14 @@ def print_row(name, cells):
     print(f"{name:40}", *(f"{cell:>18}" for cell in cells), flush=True)
 
 
-def along_logs(timer, name, prepare, recordings, patience):
-    """Yield a cell for each log. Time is foreseen along the line through the last two."""
-    measured = []
-    for recording in recordings:
-        if measured:
-            (x0, t0), (x1, t1) = [(0, measured[0][1]), *measured][-2:]
-            if not t1 + (t1 - t0) * (recording.seconds - x1) / (x1 - x0) <= patience:
-                yield "left out"
-                continue
-        seconds, words = timer.cell(name, prepare, recording.rig, recording)
-        measured.append((recording.seconds, seconds))
-        yield words
-
-
 def command_line():
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add("--only", default="", metavar="PATTERN", help="a regular expression for the calls' names")
     add("--tables", nargs="+", choices=TABLES, default=list(TABLES))
-    add("--joints", nargs="+", type=int, choices=(3, 7, 30), default=(3, 7, 30))
-    add("--seconds", nargs="+", type=float, default=(10, 300, 3600), help="the logs' lengths")
+    add("--joints", nargs="+", type=int, choices=LENGTHS, default=list(LENGTHS))
+    add("--seconds", nargs="+", type=float, help="the logs' lengths, for every robot")
     add("--rate", type=float, default=100.0, help="of the logs [Hz] (default: 100)")
-    add("--patience", type=float, default=6.0, help="for one call [s] (default: 6)")
     return parser.parse_args()
 
 
@@ -134,20 +123,20 @@ def main(options, folder):
     for n in options.joints:
         (folder / str(n)).mkdir()
         rigs.append(Rig(n, folder / str(n)))
-    lengths = sorted(set(options.seconds))
     for table in options.tables:
         title, calls = TABLES[table]
         calls = {name: call for name, call in calls.items() if re.search(options.only, name)}
         if calls and table != "log":
             print_row(f"\n{title:40}", (f"{rig.n} joints" for rig in rigs))
             for name, prepare in calls.items():
-                print_row(name, [timer.cell(name, prepare, rig)[1] for rig in rigs])
+                print_row(name, [timer.cell(name, prepare, rig) for rig in rigs])
         for rig in rigs if calls and table == "log" else ():
+            lengths = options.seconds or LENGTHS[rig.n]
             recordings = [Recording(rig, seconds, options.rate) for seconds in lengths]
             heading = f"{title} of {rig.n} joints at {options.rate:g} Hz"
             print_row(f"\n{heading:40}", (f"{seconds:g} s long" for seconds in lengths))
             for name, prepare in calls.items():
-                print_row(name, along_logs(timer, name, prepare, recordings, options.patience))
+                print_row(name, [timer.cell(name, prepare, rig, x) for x in recordings])
     for refusal in timer.refusals:
         print(refusal, file=sys.stderr)
     return int(bool(timer.refusals))
