@@ -6,6 +6,7 @@ for each reader.
 
 import io
 import os
+import re
 import tomllib
 from functools import cache, partial
 from pathlib import Path
@@ -18,6 +19,7 @@ import motorium as mt
 from benchmarks.reading import joint_states, write_bag
 from motorium.core.archive import read_archive, write_archive
 from motorium.workflows.posing import solve_file
+from tests.logs.samples import assert_same, codes
 from tests.robustness.mutations import VALUES, as_toml, damaged_bytes, damaged_text, damaged_tree
 from tests.robustness.samples import KINDS, made, short_log, train, use
 from tests.simulated import robot
@@ -282,3 +284,16 @@ def test_a_damaged_file_is_used_or_refused(name, tmp_path, monkeypatch):
             error.add_note(f"The seed was {seed}.")
             raise
     assert outcomes == {"used", "refused"}
+
+
+def test_exports_that_were_saved_again_are_read_or_explained(tmp_path, monkeypatch):
+    def read(text):
+        return mt.read_log(written("run.csv", text.encode()))
+
+    monkeypatch.chdir(tmp_path)
+    assert_same(read(rostopic().replace(",", ", ")), read(rostopic()))
+    with pytest.raises(mt.MotoriumError, match="spreadsheet"):
+        read(re.sub(r"\b\d{19}\b", "1.00E+18", rostopic()))
+    moved = re.sub(r"(?m)^([^,\n]*),(.*)", r"\2,\1", plotjuggler())
+    assert_same(read(moved), read(plotjuggler()))
+    assert codes(read(plotjuggler().replace("\n0.01,", "\n,"))) == ["broken-rows"]

@@ -46,8 +46,12 @@ def apply_limits(
     Sequences of values follow `joint_names`. A table may also name `others`, which are locked.
     """
     if isinstance(limits, str | os.PathLike):
-        limits = _read(Path(limits))
-    elif isinstance(limits, Limits):
+        table = _read(Path(limits))
+        try:
+            return apply_limits(links, joint_names, others, table)
+        except MotoriumError as error:
+            raise MotoriumError(f"{limits}: {error}") from None
+    if isinstance(limits, Limits):
         limits = limits._asdict()
     changes: dict[str, dict[str, Any]] = {name: {} for name in (*joints_of(links), *others)}
     for kind, values in _table("limits", limits).items():
@@ -114,7 +118,7 @@ def _read_moveit(text: str, path: Path) -> Mapping[str, Any]:
     for name, entry in _table(f"joint_limits in {path}", document.get("joint_limits")).items():
         for kind, (key, switch) in _MOVEIT.items():
             if key in _table(f"{name} in {path}", entry) and entry.get(switch, True):
-                if isinstance(entry[key], list | dict):  # aliases can make one endless
+                if not isinstance(entry[key], int | float | str):  # aliases can make a list endless
                     raise MotoriumError(f"{key} of {name} in {path} must be one number")
                 limits[kind][name] = entry[key]
     return limits

@@ -31,7 +31,8 @@ def read_rostopic(table: TextTable) -> Contents:
     width = max(len(header), *map(len, table.dialect.rows)) + 1
     parts: list[Recording] = []
     n_rows = 0
-    for cells, rows in table.text_blocks(width):
+    for padded, rows in table.text_blocks(width):
+        cells = padded.select(pl.all().str.strip_chars())
         times = cells.select(
             time=pl.nth(stamp).cast(pl.Int64, strict=False),
             arrival=pl.nth(0).cast(pl.Int64, strict=False),
@@ -40,6 +41,11 @@ def read_rostopic(table: TextTable) -> Contents:
         timed = times.select(pl.all_horizontal(pl.all().is_not_null())).to_series().to_numpy()
         block = cells[:, start:].filter(timed), times.filter(timed).to_numpy(), rows[timed]
         parts += _publishers(header, *block)
+    if n_rows and not parts:
+        raise MotoriumError(
+            "no row is a whole message, with stamps in whole nanoseconds and plain numbers; a "
+            "spreadsheet changes those, so use the file as rostopic wrote it"
+        )
     contents = Contents("rostopic CSV", stamped(parts))
     if broken := n_rows - sum(map(len, parts)):
         message = f"Skipped {broken} of {n_rows} rows, which are not whole messages."
@@ -104,7 +110,8 @@ def read_plotjuggler(table: TextTable, topic: str | None) -> Contents:
     }
     stamps = [i for i, name in enumerate(table.names) if name.startswith(f"{topic}/header/stamp")]
     stamps.sort(key=lambda index: not table.names[index].endswith(("/sec", "/secs")))
-    whole = table.read(groups | {"arrival": [0], "stamp": [*stamps[:2]] or [0]})
+    time = table.names.index("__time")
+    whole = table.read(groups | {"arrival": [time], "stamp": [*stamps[:2]] or [time]})
     whole.names = [_joint_name(table, topic, joint) for joint in joints]
     arrival, stamp = whole.signals.pop("arrival"), whole.signals.pop("stamp")
     stamp = np.nan_to_num(stamp, posinf=0.0, neginf=0.0)
@@ -113,8 +120,12 @@ def read_plotjuggler(table: TextTable, topic: str | None) -> Contents:
     ).astype(np.int64)
     whole.signals["arrival"] = _nanoseconds(np.nan_to_num(arrival, posinf=0.0, neginf=0.0))
     present = ~whole.blank.get("q", np.zeros(whole.signals["q"].shape, dtype=bool))
-    present &= np.isfinite(arrival)
-    return Contents("PlotJuggler CSV", stamped(list(_by_pattern(whole, present))))
+    timed = present & np.isfinite(arrival)
+    contents = Contents("PlotJuggler CSV", stamped(list(_by_pattern(whole, timed))))
+    if untimed := (present != timed).any(axis=1).sum():
+        message = f"Skipped {untimed} of {len(present)} rows, which have no time."
+        contents.findings.append(Finding("broken-rows", "repaired", message))
+    return contents
 
 
 def _joint_name(table: TextTable, topic: str, joint: str) -> str:

@@ -24,7 +24,7 @@ def read_table(path: Path, layout: Layout) -> Contents:
         return Contents(table.kind, [_read(table, _with_time(table, given))])
     if isinstance(table, TextTable) and "%time" in table.names[:1]:
         return read_rostopic(table)
-    if isinstance(table, TextTable) and "__time" in table.names[:1]:
+    if isinstance(table, TextTable) and "__time" in table.names:
         return read_plotjuggler(table, layout.topic)
     is_rtde = "actual_q_0" in table.names
     form = {
