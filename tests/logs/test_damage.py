@@ -11,6 +11,7 @@ from motorium.logs.checks import check_log
 from motorium.logs.log import Log
 from motorium.logs.match import in_order, robot_for
 from motorium.logs.read import read_log, read_unchecked
+from motorium.logs.smoothing import differentiate
 from motorium.robot.robot import Robot
 from tests.logs.samples import ARM, NAMES, arm_log, assert_same, codes, remedy, saved
 
@@ -80,6 +81,16 @@ def test_a_glitch_is_not_degrees_and_an_absurd_number_is_named(tmp_path):
     q[100, 1] = 1e300
     with pytest.raises(MotoriumError, match=rf"row 102, column q_{NAMES[1]} is 1e\+300"):
         read_log(saved(replace(LOG, q=q), tmp_path / "run.csv"))
+
+
+@pytest.mark.parametrize("wild", [0.5, 32767.0, -4.3e9])
+@pytest.mark.parametrize("row", [1, 700, len(LOG) - 2])
+def test_a_lone_wild_position_does_not_reach_its_neighbours(wild, row):
+    q, others = LOG.q.copy(), np.abs(np.arange(len(LOG)) - row) > 1
+    q[row, 1] += wild
+    log = check_log(replace(LOG, q=q, dq=None))
+    assert codes(log) == ["gaps"]
+    assert_allclose(differentiate(log).dq[others], LOG.dq[others], atol=0.05)
 
 
 @pytest.mark.parametrize("prefix", ["", "Left_"])

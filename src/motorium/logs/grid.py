@@ -11,6 +11,7 @@ GAP_STEPS = 5.0  # a gap lasts more than this many usual steps...
 GAP_SECONDS = 0.05  # ...and longer than the dropouts of a fast logger, which are bridged
 SHORTEST_STEP = 0.99e-6  # s: 1 MHz, less what rounding takes from its stamps
 JUMP = 0.05  # rad or m: a position that leaps this far beyond its pace starts another recording
+_UNDONE = 0.5  # a step is taken back if, with its neighbour, less than this share of it is left
 
 
 def usual_step(log: Log) -> float:
@@ -38,7 +39,7 @@ def stretches(log: Log) -> Indices:
     """Return the rows that bound the log's unbroken stretches, shape (n_stretches + 1,).
 
     Stretch k is `log[bounds[k]:bounds[k + 1]]`. One ends where time skips, forwards or backwards,
-    or where position jumps. Each row of a log of static poses is a stretch of its own.
+    or where position jumps. A lone wild position, like each static pose, is a stretch of its own.
     """
     if log.time is None or len(log) == 1:
         return np.arange(len(log) + 1)
@@ -60,9 +61,20 @@ def _mark_starts(time: Array, q: Array, step: float, gap: float, starts: Mask) -
         for joint in range(q.shape[1]):
             moved = _moved(q, row, joint)
             if moved > JUMP:
-                pace = max(_moved(q, row - 1, joint), _moved(q, row + 1, joint))
+                pace = max(_pace(q, row, joint, -1), _pace(q, row, joint, 1))
                 if moved > JUMP + 3.0 * pace * max(elapsed / step, 1.0):
                     starts[row] = True
+
+
+@inlined
+def _pace(q: Array, row: int, joint: int, side: int) -> float:
+    """Return how far a joint moves in the step beside this one, or past a lone wild reading."""
+    other = row + side
+    if 0 < other < len(q):
+        both = abs(q[max(row, other), joint] - q[min(row, other) - 1, joint])
+        if both < _UNDONE * _moved(q, row, joint):
+            other += side
+    return _moved(q, other, joint)
 
 
 @inlined
