@@ -18,6 +18,7 @@ import pytest
 import motorium as mt
 from benchmarks.reading import joint_states, write_bag
 from motorium.core.archive import read_archive, write_archive
+from motorium.workflows.planning import plan_files
 from motorium.workflows.posing import solve_file
 from tests.logs.samples import assert_same, codes
 from tests.robustness.mutations import VALUES, as_toml, damaged_bytes, damaged_text, damaged_tree
@@ -76,6 +77,13 @@ MJCF = """<mujoco model="pair"><option gravity="0 0 -9.81"/><worldbody>
 <equality><joint joint1="c" joint2="a" polycoef="0 2 0 0 0"/></equality>
 <actuator><motor joint="a" gear="50" ctrlrange="-1 1"/></actuator>
 </mujoco>"""
+PLANNING = """duration = 2.0
+steps = 20
+rate = 100
+time_limit = 0.2
+metric = 1.0
+torque_limits = true
+"""
 PROBLEM = f"""start = [0.1, 0.6, 0.3]
 margin = 0.01
 payload = {{frame = "tool0", mass = 1.0, com = [0, 0, 0.1]}}
@@ -224,6 +232,10 @@ def problem(rng):
     solve_file(written("problem.toml", damaged_toml(rng, PROBLEM)))
 
 
+def motion_problem(rng):
+    plan_files([written("problem.toml", damaged_toml(rng, PLANNING + PROBLEM))], "plan.csv")
+
+
 def saved_file(kind, rng):
     name, state = saved(kind)
     write_archive("saved.npz", name, damaged_tree(rng, state, [None, *VALUES]))
@@ -249,6 +261,7 @@ READERS = {
     "limits": partial(side_file, "limits", "limits.toml", LIMITS),
     "moveit": partial(side_file, "limits", "limits.yaml", MOVEIT),
     "problem": problem,
+    "motion problem": motion_problem,
     **{f"saved {kind}": partial(saved_file, kind) for kind in KINDS},
 }
 
@@ -261,6 +274,7 @@ RARE = {
     "urdf": [467],
     "mjcf": [108, 497],
     "limits": [203],
+    "motion problem": [80],
     "saved dynamics": [845],
     "saved augmented": [219],
     "saved lwpr": [687],

@@ -11,6 +11,7 @@ from scipy.linalg import cho_factor, cho_solve
 from scipy.linalg.lapack import dpotri
 
 from motorium.core.arrays import Array, Indices
+from motorium.core.errors import MotoriumError
 from motorium.core.jit import inlined, kernel
 from motorium.core.loops import long_loops
 
@@ -49,7 +50,13 @@ class Evidence(NamedTuple):
 
 
 def _factor(matrix: Array) -> tuple[Array, bool]:
-    return cho_factor(matrix, check_finite=False)
+    try:
+        return cho_factor(matrix, check_finite=False)
+    except np.linalg.LinAlgError:
+        raise MotoriumError(
+            "the numbers differ too much in size to be fitted; look for wild readings and wrong "
+            "units, as motorium inspect does"
+        ) from None
 
 
 def _inverse(factor: tuple[Array, bool]) -> Array:

@@ -15,7 +15,7 @@ import numpy as np
 from motorium.core.arrays import Array
 from motorium.core.errors import MotoriumError, listing, unknown_name
 from motorium.robot import inertia
-from motorium.robot.links import MAX_LINKS, ONE_AXIS, Joint, Link, require_unique
+from motorium.robot.links import LARGEST, MAX_LINKS, ONE_AXIS, Joint, Link, require_unique
 from motorium.robot.poses import make_pose, pose_from_quaternion
 
 _INERTIA = ("ixx", "ixy", "ixz", "ixy", "iyy", "iyz", "ixz", "iyz", "izz")
@@ -110,10 +110,11 @@ def read_numbers(element: Element, key: str, what: str, count: int) -> tuple[flo
         numbers = tuple(map(float, text.split()))
     except ValueError:
         numbers = ()
-    is_allowed = (lambda x: not math.isnan(x)) if element.tag == "limit" else math.isfinite
-    if len(numbers) != count or not all(map(is_allowed, numbers)):
+    largest = math.inf if element.tag == "limit" else LARGEST
+    if len(numbers) != count or not all(abs(number) <= largest for number in numbers):
         expected = "a number" if count == 1 else f"{count} numbers separated by spaces"
-        raise MotoriumError(f"{what} has <{element.tag} {key}={text!r}>; expected {expected}")
+        size = f", within {LARGEST:g}" if any(abs(number) > largest for number in numbers) else ""
+        raise MotoriumError(f"{what} has <{element.tag} {key}={text!r}>; expected {expected}{size}")
     return numbers
 
 

@@ -109,7 +109,7 @@ class Timeline:
         if timed.first == END:
             return _AT_END
         start, duration = self._span
-        first, last = (timed.first - start) / duration, (timed.last - start) / duration
+        first, last = (float((time - start) / duration) for time in (timed.first, timed.last))
         if max(first, last if last < END else 0.0) > 1 + _SAME:
             raise MotoriumError(
                 f"{timed.task.name} applies after the plan ends at {start + duration:g} s; "

@@ -74,9 +74,9 @@ def _open_source(robot: Robot, folder: Path, notes: list[str]) -> tuple[Node | N
     source = robot.source
     if source.text is None:
         return None, Description(robot.name, robot.links, source)
-    document = Node.parse(source.text)
+    root, document = parse_xml(source.text), Node.parse(source.text)  # the first refuses damage
     if source.format == "urdf":
-        links = in_tree_order(read_urdf(parse_xml(source.text)))
+        links = in_tree_order(read_urdf(root))
         return document, Description(robot.name, links, source)
     mjcf.find_included_assets(document.children()[0], folder)
     found = read_model(compile_mjcf(folder / "_", str(document)), source)
