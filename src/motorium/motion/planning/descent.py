@@ -34,6 +34,7 @@ DESCENT = np.dtype(
         ("curved", np.bool_),  # whether any task is not linear
         ("rest", np.bool_),
         ("pull", np.float64),  # below 1, keeps changes near the curve
+        ("hasty", np.bool_),  # whether the curve is so far off that a few moments of its tasks will do
         ("mildest", np.float64),  # the least trouble so far
         ("waited", np.int64),  # iterations since it last got milder
     ],
@@ -45,6 +46,7 @@ _DOUBT = 0.02  # variance by squared distance, against the prior's
 _EXACT_GAIN, _ROUGH_GAIN = 3e-4, 5e-2  # the share of the cost that is not worth another iteration
 _TRUSTED = 0.1  # a change among obstacles that their linear model is trusted for [rad or m]
 _STALL = 0.03  # a change under this share of a task's miss says that others hold the task back
+_HASTY, _FEW_MOMENTS = 0.15, 26  # While changes are larger [rad or m], so many moments will do.
 _PATIENCE = 4  # iterations without a collision getting shallower
 _SIGHT = 0.03  # pairs this far beyond the margin can bound a change [m]
 
@@ -88,7 +90,8 @@ def iterate(
     if count == 0:
         d["mildest"], d["waited"] = math.inf, 0
     while True:
-        far = observe_tasks(c, probes, firmness, doubt, d["rest"] and c.state[0]["keep"] > 0)
+        stride = len(probes.shares) // _FEW_MOMENTS + 1 if d["hasty"] and mode >= ROUGH else 1
+        far = observe_tasks(c, probes, firmness, doubt, d["rest"] and c.state[0]["keep"] > 0, stride)
         least, lost = math.inf, 0.0
         if obstacles:
             give = _OBSTACLE_GIVE * wander * (len(c.knots) - 1) / stiffness[_COLLISION]
@@ -104,6 +107,9 @@ def iterate(
         if mode < ROUGH:
             return SETTLED, count
         status = _review(d, move, (far, least, lost), tightest, mode == ROUGH, stiffness)
+        d["hasty"] &= move.size > _HASTY
+        if stride > 1 and status == SETTLED:
+            status, d["hasty"] = GOING, False
         if status != GOING or count == stop:
             return status, count
 

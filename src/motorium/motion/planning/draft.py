@@ -57,7 +57,7 @@ class Draft:
         self.obstacles, self.iterations = problem.collider is not None, 0
         self._stiffness, self._boosts = _AT_FIRST.copy(), dict[Task, float]()
         span, goals = (curve.start, curve.duration), problem.goals
-        fields = *span, problem.margin, goals.curved, problem.rest, pull, 0.0, 0
+        fields = *span, problem.margin, goals.curved, problem.rest, pull, goals.curved, 0.0, 0
         self._descent, self._watch = np.array([fields], DESCENT), UNWATCHED
         self._lay_out(curve, timeline or Timeline(problem, curve))
         self._firmness = self.timeline.precedence()
@@ -114,6 +114,7 @@ class Draft:
     def recall(self, lessons: Lessons) -> None:
         """Start where the mending of a like curve ended, but short of its extremes."""
         self._descent["pull"] = min(max(_PULL_REGAINED * lessons.pull, _LEAST_PULL), 1.0)
+        self._descent["hasty"] = False
         for kind in (Kind.RATE, Kind.TORQUE):
             self._stiffness[kind] = min(lessons.stiffness[kind], _STIFFENING)
         if lessons.boosts:

@@ -71,13 +71,16 @@ def new_watch(collider: Collider, steps: int) -> Watch:
 
 
 @kernel
-def observe_tasks(c: Chain, p: Probes, firmness: Array, doubt: float, rest: bool) -> float:
+def observe_tasks(
+    c: Chain, p: Probes, firmness: Array, doubt: float, rest: bool, stride: int
+) -> float:
     """Replace all rows by those of the tasks, whose weights `firmness` (n_rows,) multiplies.
 
     While required tasks are far from met their linear model is poor, so their variance grows by
-    `doubt` times the squared distance. The largest such distance is returned.
+    `doubt` times the squared distance. The largest such distance is returned. Up to `stride`
+    moments in a row that have the same weights are stood for by the last of them.
     """
-    state, farthest = c.state[0], 0.0
+    state, farthest, before = c.state[0], 0.0, -1
     x, _, slope = _scratch(p)
     forget_rows(c)
     for m in range(len(p.shares)):
@@ -85,6 +88,9 @@ def observe_tasks(c: Chain, p: Probes, firmness: Array, doubt: float, rest: bool
         if not state["first"] < knot + part <= state["last"]:
             continue
         weights, error = p.weights[m], p.error[m]
+        if m - before < stride and m + 1 < len(p.shares) and _same(weights, p.weights[m + 1]):
+            continue
+        moments, before = min(m - before, stride), m
         _evaluate_line(p, c.knots, state["step"], m)
         far = 0.0
         for r in range(len(weights)):
@@ -95,7 +101,7 @@ def observe_tasks(c: Chain, p: Probes, firmness: Array, doubt: float, rest: bool
             row = p.rows[r]
             start, stop = row["start"], row["stop"]
             if weights[r] > 0.0 and start < stop:
-                variance = (1 / weights[r] + doubt * far * p.wary[r]) / firmness[r]
+                variance = (1 / weights[r] + doubt * far * p.wary[r]) / (firmness[r] * moments)
                 i = new_row(c, knot, row["low"] - error[r], row["high"] - error[r], variance)
                 line = p.jacobian[m, r]
                 if len(p.origin) > len(x) and start < _LAST_TURN and stop > _FIRST_TURN:
@@ -195,6 +201,14 @@ def least_sigma(weights: Array) -> float:
     for weight in weights:
         most = max(most, weight)
     return 1 / math.sqrt(most)
+
+
+@inlined
+def _same(a: Array, b: Array) -> bool:
+    same = True
+    for j in range(len(a)):
+        same &= a[j] == b[j]
+    return same
 
 
 @inlined
