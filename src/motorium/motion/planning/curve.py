@@ -39,7 +39,7 @@ class Curve:
     @classmethod
     def through(cls, x: Array, v: Array, start: float, duration: float, smooth: bool) -> Self:
         """Return the curve with positions `x` and, if smooth, velocities `v`, (steps + 1, n)."""
-        knots = np.zeros((len(x), 4, padded(x.shape[1])))
+        knots = new_knots(len(x) - 1, x.shape[1])
         _fill(x, v, duration / (len(x) - 1), smooth, knots)
         return cls(knots, x.shape[1], start, duration, smooth)
 
@@ -67,9 +67,14 @@ class Curve:
         self, share: float, x: Array, v: Array, start: float, duration: float, steps: int
     ) -> Self:
         """Return what follows a `share`, in that `duration`, bent to begin at `x` and `v` (n,)."""
-        out = np.empty((3, steps + 1, self.n))
-        _resume(self.knots, self.step, share, x, v if self.smooth else v[:0], duration, out)
-        return self.through(out[0], out[1], start, duration, self.smooth)
+        knots = new_knots(steps, self.n)
+        _resume(self.knots, self.step, share, x, v if self.smooth else v[:0], duration, knots)
+        return type(self)(knots, self.n, start, duration, self.smooth)
+
+
+def new_knots(steps: int, n: int) -> Array:
+    """Return zeros for the knots of a curve."""
+    return np.zeros((steps + 1, 4, padded(n)))
 
 
 @inlined
@@ -104,6 +109,21 @@ def evaluate_at(knots: Array, step: float, share: float, derivative: int, out: A
     by = mix(derivative, part, step)
     for j in range(len(out)):
         out[j] = mixed(knots[k], by, j)
+
+
+@inlined
+def place_knot(knots: Array, step: float, share: float, rate: float, out: Array, k: int) -> None:
+    """Give knot k of `out` the position at a share of the duration, and its velocity by `rate`."""
+    (knot, part), width = locate_share(share, len(knots) - 1), knots.shape[2]
+    for derivative in range(2):
+        by = mix(derivative, part, step)
+        for at in range(0, width, LANES):
+            lanes = scaled(0.0, 0.0)
+            for block in range(4):
+                lanes = multiply_add(by[block], load(knots, (4 * knot + block) * width + at), lanes)
+            store(
+                out, (4 * k + derivative) * width + at, scaled(rate if derivative else 1.0, lanes)
+            )
 
 
 @kernel
@@ -142,21 +162,18 @@ def _resume(
     knots: Array, step: float, first: float, x: Array, v: Array, duration: float, out: Array
 ) -> None:
     """Fade out the offsets in `x` and `v` along the cubic that costs least acceleration."""
-    steps, rate = out.shape[1] - 1, (1 - first) * step * (len(knots) - 1) / duration
+    steps, rate = len(out) - 1, (1 - first) * step * (len(knots) - 1) / duration
     for k in range(steps + 1):
-        for derivative in range(2):
-            evaluate_at(
-                knots, step, first + (1 - first) * k / steps, derivative, out[derivative, k]
-            )
+        place_knot(knots, step, first + (1 - first) * k / steps, rate * bool(len(v)), out, k)
     for j in range(len(x)):
-        away = x[j] - out[0, 0, j]
-        kick = duration * (v[j] - rate * out[1, 0, j]) if len(v) else 0.0
-        for k in range(1, steps + 1):
+        away = x[j] - out[0, POSITION, j]
+        kick = duration * (v[j] - out[0, VELOCITY, j]) if len(v) else 0.0
+        for k in range(1, steps):
             s = k / steps
-            out[0, k, j] += (1 - s) ** 2 * (away * (1 + 2 * s) + kick * s)
-            out[1, k, j] *= rate
-            out[1, k, j] += (1 - s) * (kick * (1 - 3 * s) - 6 * away * s) / duration
-        out[0, 0, j], out[1, 0, j] = x[j], v[j] if len(v) else 0.0
+            out[k, POSITION, j] += (1 - s) ** 2 * (away * (1 + 2 * s) + kick * s)
+            out[k, VELOCITY, j] += (1 - s) * (kick * (1 - 3 * s) - 6 * away * s) / duration
+        out[0, POSITION, j], out[0, VELOCITY, j] = x[j], v[j] if len(v) else 0.0
+    join(out, duration / steps, len(v) > 0)
 
 
 @kernel

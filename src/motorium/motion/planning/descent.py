@@ -34,7 +34,10 @@ DESCENT = np.dtype(
         ("curved", np.bool_),  # whether any task is not linear
         ("rest", np.bool_),
         ("pull", np.float64),  # below 1, keeps changes near the curve
-        ("hasty", np.bool_),  # whether the curve is so far off that a few moments of its tasks will do
+        (
+            "hasty",
+            np.bool_,
+        ),  # whether the curve is so far off that a few moments of its tasks will do
         ("mildest", np.float64),  # the least trouble so far
         ("waited", np.int64),  # iterations since it last got milder
     ],
@@ -91,7 +94,9 @@ def iterate(
         d["mildest"], d["waited"] = math.inf, 0
     while True:
         stride = len(probes.shares) // _FEW_MOMENTS + 1 if d["hasty"] and mode >= ROUGH else 1
-        far = observe_tasks(c, probes, firmness, doubt, d["rest"] and c.state[0]["keep"] > 0, stride)
+        far = observe_tasks(
+            c, probes, firmness, doubt, d["rest"] and c.state[0]["keep"] > 0, stride
+        )
         least, lost = math.inf, 0.0
         if obstacles:
             give = _OBSTACLE_GIVE * wander * (len(c.knots) - 1) / stiffness[_COLLISION]

@@ -1,7 +1,7 @@
 """One curve on its way to a local optimum, and what it has learned to heed."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -34,6 +34,7 @@ class Lessons(NamedTuple):
     boosts: dict[Task, float]  # factors on the weights of tasks
     parts: int  # of its timeline
     pull: float
+    moments: Array  # the shares of the duration between knots at which it watches obstacles
 
 
 class Draft:
@@ -55,7 +56,8 @@ class Draft:
     ) -> None:
         self.problem, self._shape, self._paced = problem, curve, paced
         self.obstacles, self.iterations = problem.collider is not None, 0
-        self._stiffness, self._boosts = _AT_FIRST.copy(), dict[Task, float]()
+        self._stiffness = _AT_FIRST.copy()
+        self._boosts: dict[Task, float] = {}
         span, goals = (curve.start, curve.duration), problem.goals
         fields = *span, problem.margin, goals.curved, problem.rest, pull, goals.curved, 0.0, 0
         self._descent, self._watch = np.array([fields], DESCENT), UNWATCHED
@@ -71,7 +73,8 @@ class Draft:
     @property
     def lessons(self) -> Lessons:
         pull = self._descent["pull"].item()
-        return Lessons(self._stiffness, self._boosts, self.timeline.parts, pull)
+        added = self._watch.shares[self._shape.steps :]
+        return Lessons(self._stiffness, self._boosts, self.timeline.parts, pull, added)
 
     def descend(self, deadline: Deadline, rough: bool = False, most: int = MOST_ITERATIONS) -> bool:
         """Iterate to a local optimum, or near one if `rough`; return False if it is stuck."""
@@ -92,8 +95,7 @@ class Draft:
             at = timeline.shares * self._shape.steps
             timeline.fill_external(self.curve, lines=(at > first) & (at < last + 0.5))
         if self.obstacles and self._watch is UNWATCHED:
-            assert problem.collider
-            self._watch = new_watch(problem.collider, self._shape.steps)
+            self._watch_also([])
         status, reached = iterate(
             self.room,
             self._descent,
@@ -111,8 +113,12 @@ class Draft:
         self.iterations += reached - count
         return status, reached
 
-    def recall(self, lessons: Lessons) -> None:
-        """Start where the mending of a like curve ended, but short of its extremes."""
+    def recall(self, lessons: Lessons, passed: float) -> None:
+        """Start where the mending of a curve ended, of which this is all after a share `passed`."""
+        if len(added := lessons.moments) and self.obstacles:
+            self._watch_also((added[added > passed] - passed) / (1 - passed))
+        if self._paced:
+            return
         self._descent["pull"] = min(max(_PULL_REGAINED * lessons.pull, _LEAST_PULL), 1.0)
         self._descent["hasty"] = False
         for kind in (Kind.RATE, Kind.TORQUE):
@@ -130,10 +136,18 @@ class Draft:
             if kind is Kind.TASK:
                 self._mend_task(*where)
             elif kind is Kind.COLLISION:
-                shares = np.concatenate([self._watch.shares, where])
-                self._watch = self._watch._replace(shares=shares[: 3 * self._shape.steps])
+                self._watch_also(where)
             elif kind is not Kind.RATE or not self._paced:
                 self._stiffness[kind] = _STIFFENING * self._stiffness[kind] or 1.0
+
+    def _watch_also(self, shares: Any) -> None:
+        """Watch the obstacles at each knot, and at so many further shares as there is room for."""
+        assert self.problem.collider
+        if self._watch is UNWATCHED:
+            self._watch = new_watch(self.problem.collider, self._shape.steps)
+        if len(shares):
+            shares = np.concatenate([self._watch.shares, shares])
+            self._watch = self._watch._replace(shares=shares[: 3 * self._shape.steps])
 
     def _mend_task(self, index: int, sigmas: float) -> None:
         timed = self.problem.goals.tasks[index]

@@ -11,7 +11,8 @@ import numpy as np
 
 from motorium.core.arrays import Array
 from motorium.core.jit import inlined, kernel
-from motorium.motion.planning.curve import MEAN, RISE, VELOCITY, Curve, evaluate_at
+from motorium.learn.fields.lanes import copy
+from motorium.motion.planning.curve import MEAN, RISE, VELOCITY, Curve, join, new_knots, place_knot
 from motorium.motion.planning.problem import Problem
 from motorium.motion.planning.torque import ends_of_steps
 from motorium.motion.planning.verdict import overloads, slowing
@@ -70,12 +71,9 @@ def pace(problem: Problem, path: Curve, steps: int, rate: float) -> Paced:
         _quickest(
             path.knots, path.step, *limits, _torque_terms(problem, path, squares), rate, squares
         )
-    progress, states = np.empty((2, steps + 1)), np.empty((2, steps + 1, path.n))
-    duration = _run(path.knots, path.step, squares, progress, states)
-    states[1, 0] = problem.v
-    paced = Paced(
-        Curve.through(states[0], states[1], problem.start, duration, True), path, progress
-    )
+    progress, knots = np.empty((2, steps + 1)), new_knots(steps, path.n)
+    duration = _run(path.knots, path.step, squares, problem.v, progress, knots)
+    paced = Paced(Curve(knots, path.n, problem.start, duration, True), path, progress)
     return _within_limits(problem, paced) if from_rest else paced
 
 
@@ -166,8 +164,8 @@ def _quickest(
 
 
 @kernel
-def _run(knots: Array, step: float, b: Array, progress: Array, states: Array) -> float:
-    """Sample the run at even times, and return its duration.
+def _run(knots: Array, step: float, b: Array, v: Array, progress: Array, out: Array) -> float:
+    """Write the knots of the run, which starts at the velocity `v`, and return its duration.
 
     The rate goes straight from each sample to the next, so that no cubic overshoots where the
     acceleration switches.
@@ -188,8 +186,8 @@ def _run(knots: Array, step: float, b: Array, progress: Array, states: Array) ->
         shares[i] = total
     for i in range(steps + 1):
         shares[i] /= total
-        for derivative in range(2):
-            evaluate_at(knots, step, shares[i], derivative, states[derivative, i])
-        for j in range(states.shape[2]):
-            states[1, i, j] *= rates[i]
-    return steps * step * (len(b) - 1) / total
+        place_knot(knots, step, shares[i], rates[i], out, i)
+    copy(v, out[0, VELOCITY][: len(v)])
+    duration = steps * step * (len(b) - 1) / total
+    join(out, duration / steps, True)
+    return duration

@@ -26,12 +26,14 @@ def continuations(
         path, (passed, rate) = before.path, before.on_path(share)
         steps, left = min(path.steps, problem.steps), (1 - passed) * path.duration
         seed = path.resumed(passed, problem.x, problem.v / rate, problem.start, left, steps)
-        yield search.polish_path(Draft(problem, seed, paced=True), rate)
+        draft = Draft(problem, seed, paced=True)
+        draft.recall(lessons, passed)
+        yield search.polish_path(draft, rate)
         return
     left = problem.duration or max((1 - share) * before.curve.duration, problem.least_duration)
     for factor in _POSTPONEMENTS[: 1 if problem.duration else None]:
         draft = Draft(problem, problem.adopt(before.curve, share, factor * left, problem.steps))
-        draft.recall(lessons)
+        draft.recall(lessons, before.on_path(share)[0])
         yield search.polish(draft, efforts=_BRISK)
     if problem.duration:
         yield search.polish(draft)
