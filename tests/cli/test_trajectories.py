@@ -5,6 +5,7 @@ import pytest
 
 import motorium as mt
 from benchmarks.recordings import ROOT
+from tests import simulated
 from tests.cli.shell import motorium
 
 EXAMPLES = ROOT / "examples" / "problems"
@@ -106,6 +107,71 @@ def test_a_saved_model_sets_the_pace(run, tmp_path, arm):
     free, own, heavy = (run("plan", weak + key, "--json").json for key in keys)
     assert free["duration"] < own["duration"] < heavy["duration"]
     assert 0.9 < max(heavy["limits_used"]["torque"]) <= 1
+
+
+def test_a_context_of_a_bank_sets_the_pace(run, csv, tmp_path):
+    robot = simulated.robot()
+    heavy = robot.with_payload("tool0", 2.0)
+    laden = mt.record(mt.Plant(heavy, dt=0.004), mt.Sinusoids.random(heavy, seed=2), 15.0)
+    bank = mt.fit_contexts({"empty": [simulated.recording()], "laden": [laden]}, robot=robot)
+    bank.save(tmp_path / "bank.npz")
+    bank["laden"].save(tmp_path / "one.npz")
+    limits = "limits = { acceleration = 50, effort = 70 }"
+    text = (
+        f'start = [-1, 0.3, 0.3]\ngoal = [1, 0.8, 0.8]\nrobot = {{ bundled = "arm3", {limits} }}\n'
+    )
+    keys = 'model = "bank.npz"\ncontext = "{}"'
+    empty, full = (run("plan", text + keys.format(name), "--json").json for name in bank.names)
+    assert empty["duration"] < full["duration"]
+    time, q, dq, ddq, tau = columns(csv, "q", "dq", "ddq", "tau")
+    expected = bank["laden"].predict(mt.Log.from_arrays(time=time, q=q, dq=dq, ddq=ddq)).mean
+    assert np.median(np.abs(tau - expected)) < 0.1 and 60 < np.abs(tau).max() <= 70
+    for wrong, words in [
+        ('model = "bank.npz"', "holds empty, laden; pick one"),
+        (keys.format("drill"), "empty, laden"),
+        ('context = "laden"', "model: it is missing"),
+        (keys.format("laden").replace("bank", "one"), "holds a single model"),
+    ]:
+        result = run("plan", text + wrong)
+        assert result.status == 2 and words in result.err, result.err
+
+
+def test_a_potential_bends_the_motion_towards_what_was_shown(run, csv, tmp_path):
+    well, random = np.array([0.0, 1.0, -0.5]), np.random.default_rng(0)
+    time = np.linspace(0, 1, 41)
+    ways = [well + np.outer(np.exp(-3 * time), random.uniform(-1.5, 1.5, 3)) for _ in range(20)]
+    potential = mt.learn_potential([mt.Log.from_arrays(time=time, q=q) for q in ways])
+    potential.save(tmp_path / "style.npz")
+    text = 'start = [-1, 0.3, 0.3]\ngoal = [1, 0.3, 0.3]\nrobot = { bundled = "arm3" }\n'
+    middles = []
+    for key in ("", 'potential = "style.npz"'):
+        assert (
+            run("plan", f"{text}duration = 4\n{key}", "--report", tmp_path / "r.html").status == 0
+        )
+        q = columns(csv, "q")[1]
+        np.testing.assert_allclose(q[-1], [1, 0.3, 0.3], atol=1e-4)
+        middles.append(np.linalg.norm(q[len(q) // 2] - well))
+    assert middles[1] < 0.6 * middles[0]
+    assert run("plan", text + 'potential = "style.npz"').status == 0
+    mt.Dynamics.blank(simulated.robot()).save(tmp_path / "model.npz")
+    for problem, words in [
+        (MOVE + 'potential = "style.npz"', "3 unnamed joints and the robot 7"),
+        (text + 'potential = "model.npz"', "make one with"),
+        (text + 'potential = "none.npz"', "potential: "),
+    ]:
+        result = run("plan", problem)
+        assert result.status == 2 and words in result.err, result.err
+
+
+@pytest.mark.parametrize("timing", ["", "duration = 3"])
+def test_a_blocked_passage_is_named_in_time(run, csv, timing):
+    robot = 'robot = { bundled = "arm7", joints = ["joint1"], locked = { joint2 = 1.2 } }'
+    post = 'type = "cylinder"\nname = "post"\nposition = [0.5, 0, 0.5]\nradius = 0.05\nlength = 1'
+    text = f"start = [-1]\ngoal = [1]\ntime_limit = 0.5\n{timing}\n{robot}\n[[obstacle]]\n{post}"
+    result = run("plan", text, "--json")
+    facts = json.loads(result.out)
+    assert result.status == 2 and not facts["converged"] and not csv.exists()
+    assert "blocked" in facts["reason"] and "post" in facts["reason"]
 
 
 @pytest.mark.parametrize(
