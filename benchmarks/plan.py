@@ -25,7 +25,8 @@ from benchmarks.ik import ARMS, prepare
 from benchmarks.peers import command_line, find_solvers
 from benchmarks.plan_solvers import DT, DURATION, SIGMA, STEPS
 
-N_REACHES, NUDGE = 20, 0.02
+N_REACHES, N_CARRIES, NUDGE = 20, 10, 0.02
+CARRY_START, CARRY_GOAL = np.array([(-1, 0.8, 0, 1.2, 0, 0.5, 0), (1, 1, 0.3, 0.7, 0.2, 0.3, 0.5)])
 PROBLEMS_PER_TURN = 10  # of MotionBenchMaker, between two of Crocoddyl's reaches
 
 
@@ -151,6 +152,62 @@ def replanning(problems, what):
     )
 
 
+def carrying_arm():
+    """Return arm7, and the options of a plan: a fitted model, a weighed load and a potential."""
+    robot, random = mt.Robot.bundled("arm7"), np.random.default_rng(0)
+
+    def recorded(arm, seed, seconds):
+        return mt.record(mt.Plant(arm, dt=0.002), mt.Sinusoids.random(arm, seed=seed), seconds)
+
+    model = mt.fit_dynamics([recorded(robot, seed, 20.0) for seed in range(2)], robot=robot)
+    load = mt.weigh(model, recorded(robot.with_payload("tool0", 2.0), 2, 8.0), frame="tool0")
+    stamps, well = np.linspace(0, 2, 41), (CARRY_START + CARRY_GOAL) / 2
+    ways = (well + np.outer(np.exp(-2 * stamps), x) for x in random.uniform(-1, 1, (60, robot.nq)))
+    potential = mt.learn_potential([mt.Log.from_arrays(time=stamps, q=q) for q in ways])
+    return robot, {"model": model, "payload": load, "potential": potential}
+
+
+def carry(robot, options, duration, seed):
+    """Replan at 100 Hz past a wandering ball; return the times [s], the jumps and the delay [s]."""
+    random, ahead = np.random.default_rng(seed), np.linspace(0, 3, 7)
+    goal = CARRY_GOAL + random.normal(0, 0.15, robot.nq)
+    crossing, when = robot.pose((CARRY_START + goal) / 2, "tool0")[:3, 3], (duration or 1.2) / 2
+    velocity, phases = random.normal(0, (0.1, 0.06, 0.2)), random.uniform(0, 6, 3)
+    ball = mt.Sphere(crossing, 0.07)
+
+    def forecast(now):
+        place = crossing + (now - when) * velocity + 0.03 * np.sin(2 * now + phases)
+        heading = velocity + 0.06 * np.cos(2 * now + phases) + random.normal(0, 0.003, 3)
+        return ball.follow(now + ahead, place + np.outer(ahead, heading), 0.003 + 0.015 * ahead)
+
+    def replan(path, now):
+        forecast(now)
+        return path.replan(time=now)
+
+    task, scene = mt.Pose("tool0", robot.pose(goal, "tool0")).at_end(), mt.Scene([forecast(0.0)])
+    path = mt.plan(robot, CARRY_START, [task], duration=duration, scene=scene, **options)
+    end, seconds, jumps = path.time[-1], [], []
+    while path.converged and (now := 0.01 * (len(seconds) + 1)) < path.time[-1]:
+        before, (taken, path) = path(now), timed(partial(replan, path, now))
+        seconds.append(taken)
+        jumps.append(np.abs(np.subtract(path(now)[:2], before[:2])).max())
+    return seconds, jumps, path.time[-1] - end if path.converged else np.nan
+
+
+def control_loop():
+    robot, options = carrying_arm()
+    carry(robot, options, None, N_CARRIES)  # This loads the kernels.
+    for duration in (None, 2.5):
+        runs = [carry(robot, options, duration, seed) for seed in range(N_CARRIES)]
+        seconds, jumps, delays = (np.hstack(part) for part in zip(*runs, strict=True))
+        median, slow, slowest = 1e3 * np.percentile(seconds, (50, 99, 100))
+        print(
+            f"Replan at 100 Hz, duration={duration}: median {median:.2f} ms, 99th percentile "
+            f"{slow:.2f}, at most {slowest:.2f}; jumps of {jumps.max():.0e} at most; ends at most "
+            f"{np.nanmax(delays):.2f} s late; {np.isnan(delays).sum()} of {N_CARRIES} failed"
+        )
+
+
 def scaling(robot, job, poses):
     hand = mt.Pose(*job["frames"], poses[-1], SIGMA)
     for title, task in {"reach": hand.at_end(), "a task at every step": hand.follow(poses)}.items():
@@ -195,6 +252,7 @@ def main():
             )
         for what in ("goal", "goal in a scene", "obstacle in a scene"):
             replanning(problems[:: max(7 // arguments.every, 1)], what)
+        control_loop()
         scaling(robot, job, references[0])
 
 
