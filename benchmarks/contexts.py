@@ -6,6 +6,7 @@ Run all parts, or name some: `python -m benchmarks.contexts chain real`.
 import itertools
 import sys
 import time
+from collections import Counter
 from dataclasses import replace
 from functools import cache, partial
 
@@ -188,20 +189,26 @@ def without_robot() -> None:
 
 
 def many_joints() -> None:
-    simulated = (
-        (f"arm7, seed {seed}", noisy(log, seed), truth)
-        for n_contexts in (1, 2, 6)
-        for seed in SEEDS[:3]
-        for log, truth in [switching_log(bundled("arm7"), n_contexts, seed)]
-    )
-    joined = ((f"UR10e pieces, seed {seed}", *joined_pieces(seed)) for seed in SEEDS[:4])
-    for title, log, truth in itertools.chain(simulated, joined):
-        try:
-            found = separate(log)
-            outcome = f"found {found.n_contexts}, {accuracy(found.labels[0], truth):.1%} of rows"
-        except mt.MotoriumError:
-            outcome = "refused"
-        print(f"{title}, {len(set(truth))} contexts, no robot: {outcome}")
+    """Count the outcomes with no robot. Right means the true number, and 95% of moving rows."""
+    seeds = range(100, 110)  # on which nothing was chosen
+    counts = itertools.cycle((1, 2, 6))
+    simulated = ((s, *switching_log(bundled("arm7"), next(counts), s, cycles=3)) for s in seeds[:6])
+    cases = {
+        "arm7": ((noisy(log, seed), truth) for seed, log, truth in simulated),
+        "UR10e pieces": map(joined_pieces, seeds),
+    }
+    for title, trials in cases.items():
+        outcomes, shares = Counter(right=0, refused=0, wrong=0), []
+        for log, truth in trials:
+            try:
+                found, rows = separate(log), moving(log)
+            except mt.MotoriumError:
+                outcomes["refused"] += 1
+                continue
+            shares.append(accuracy(found.labels[0][rows], truth[rows]))
+            right = found.n_contexts == len(set(truth)) and shares[-1] >= 0.95
+            outcomes["right" if right else "wrong"] += 1
+        print(f"{title}, no robot: {dict(outcomes)}; moving rows {np.round(shares, 3)}")
 
 
 def calibration() -> None:

@@ -1,10 +1,12 @@
 import numpy as np
 import pytest
 
-from benchmarks.contexts import LOADS, score_joined, score_whole
+from benchmarks.contexts import LOADS, joined_pieces, moving, score_joined, score_whole
 from benchmarks.recordings import UR10E_TESTS, UR10E_TRAINING, ur10e, ur10e_log
+from experiments.switching import accuracy
 from motorium.context.discrete.fit import fit_contexts
 from motorium.context.discrete.online import ContextFilter
+from motorium.context.discrete.separation import separate
 
 pytestmark = pytest.mark.real
 
@@ -38,3 +40,10 @@ def test_only_a_load_is_declared_online():
     assert watch("20_01_22-push_pose_1")[1] == 1
     for (name,) in LOADS[1:]:
         assert watch(name) == (True, 2)
+
+
+def test_similar_loads_are_told_apart_with_no_robot():
+    log, truth = joined_pieces(2)
+    found, rows = separate(log), moving(log)
+    assert found.n_contexts == 3
+    assert accuracy(found.labels[0][rows], truth[rows]) > 0.99

@@ -12,7 +12,7 @@ import numpy as np
 from motorium.context.discrete import markov
 from motorium.context.discrete.bank import Bank, checked_names
 from motorium.context.discrete.differences import about_shared, slight_basis, total
-from motorium.context.discrete.runs import cut_runs
+from motorium.context.discrete.runs import VISIT, cut_runs
 from motorium.context.discrete.survey import Survey
 from motorium.core.arrays import Array, Indices, as_count
 from motorium.core.errors import MotoriumError
@@ -31,7 +31,6 @@ from motorium.logs.log import Log
 from motorium.logs.match import names_of
 from motorium.robot.robot import Robot
 
-VISIT = 10.0  # s: the longest run that is taken to have one friction
 _BLOCKS = 2 * N_FOLDS  # into which each context's windows are cut, to be held out
 
 
@@ -103,8 +102,12 @@ def fit_bank(
     labels: Indices,
     names: tuple[str, ...],
     seed: int,
+    physical: bool = True,
 ) -> Bank:
-    """Return the bank of these windows; `labels` counts from 0 and leaves out no name."""
+    """Return the bank of these windows; `labels` counts from 0 and leaves out no name.
+
+    Unless `physical`, the weights may be ones that no real robot has.
+    """
     report_step("Fitting each context")
     chosen = fair_sample(windows, labels)
     parts = [_in_folds(windows[chosen[labels[chosen] == k]]) for k in range(len(names))]
@@ -116,7 +119,8 @@ def fit_bank(
         if not seek_ripple and len(chosen) < len(windows):
             parts = [windows[labels == k] for k in range(len(names))]
         drafts = _solve(survey.draft, basis, drafts, parts)
-    drafts = [draft.make_possible() for draft in drafts]
+    if physical:
+        drafts = [draft.make_possible() for draft in drafts]
     report_step("Learning the residual")
     wholes = [draft.equation for draft in drafts]
     one, residual = _as_one(drafts).add_residual(sample, seed, wholes)

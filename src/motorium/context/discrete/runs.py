@@ -7,6 +7,8 @@ import numpy as np
 from motorium.core.arrays import Array, Indices
 from motorium.dynamics.windows import Windows
 
+VISIT = 10.0  # s: the longest run that is taken to have one friction
+
 _GAP = 3.0  # windows
 
 

@@ -1,51 +1,28 @@
 """Finding the contexts in logs that have no labels."""
 
-import logging
 from collections import deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from motorium.context.discrete import em, markov
 from motorium.context.discrete.bank import MOST_CONTEXTS, Bank, unused_name
-from motorium.context.discrete.clustering import FLOOR, LASTING, Clustering
-from motorium.context.discrete.confirmation import agree, confirm
-from motorium.context.discrete.fit import (
-    VISIT,
-    coupling_of,
-    fair_sample,
-    fit_bank,
-    read_windows,
-    survey_labelled,
-)
+from motorium.context.discrete.clustering import LASTING
+from motorium.context.discrete.fit import fit_bank, read_windows, survey_labelled
 from motorium.context.discrete.replay import steps_of
-from motorium.context.discrete.runs import cut_runs
-from motorium.context.discrete.survey import Survey
+from motorium.context.discrete.search import Found, by_first_visit, find_contexts
 from motorium.core.arrays import Array, Indices, as_count
 from motorium.core.errors import MotoriumError, listing, unknown_name
 from motorium.core.progress import report_step
-from motorium.dynamics.fit import SAMPLE_WINDOWS, require_motion
+from motorium.dynamics.fit import require_motion
 from motorium.dynamics.windows import Windows
 from motorium.logs.log import Log
 from motorium.robot.robot import Robot
 
 METHODS = ("segments", *em.METHODS)
 
-_GLANCE = 1.0  # s: short enough that few runs hold a switch
 _LEAST_MOTION = 2 * LASTING  # s: less could not show two contexts
-_MOST_STARTS, _FEW_WILD = 3, 0.01  # the second is a share of the windows
-_INSISTING = FLOOR / 8  # the floor when more contexts are asked for than stand out
-_EXACT_JOINTS = 3  # up to which waves fit any arm exactly
-_UNSETTLED = (
-    "without a robot these logs do not settle what the contexts are: some stretches differ, but "
-    "that may be their motion rather than their load. Give the robot, or log the same motion under "
-    "each load; if there is only one, give n_contexts=1"
-)
-_COARSE = (
-    "Without a robot, similar loads count as one context unless they share some motion. "
-    "Give the robot to tell them apart."
-)
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,7 +61,8 @@ def separate(
     """Return the contexts in logs of one robot, each row's context, and a model of each.
 
     A context is a payload or a state of friction that once lasts through two seconds of motion.
-    With no robot, logs that leave the number of contexts in doubt are refused.
+    With no robot, the axes of more than three joints are first found from the torques, which takes
+    some seconds, and logs that do not show them are refused.
 
     Args:
         n_contexts: how many there are, if that is known.
@@ -103,18 +81,11 @@ def separate(
     report_step("Looking for contexts")
     if n_contexts is not None and method in em.METHODS:
         shares = deque(em.iterate(windows, n_contexts, method, seed), maxlen=1).pop()
-        labels = _by_first_visit(shares.argmax(axis=1))
-        survey = survey_labelled(logs, robot, windows, labels, seed)
+        labels = by_first_visit(shares.argmax(axis=1))
+        found = Found(survey_labelled(logs, robot, windows, labels, seed), windows, labels)
     else:
-        # Waves bend to fit a push, so with no robot the search starts again without it.
-        for _ in range(1 if robot else _MOST_STARTS):
-            survey, found = _by_segments(logs, robot, windows, n_contexts, seed)
-            windows, labels = windows[found >= 0], _by_first_visit(found[found >= 0])
-            if np.mean(found < 0) < _FEW_WILD:
-                break
-    if n_contexts is None and _is_approximate(logs, robot):
-        logging.getLogger("motorium").warning(_COARSE)
-    count = int(labels.max()) + 1
+        found = find_contexts(logs, robot, windows, n_contexts, seed)
+    count = int(found.labels.max()) + 1
     if n_contexts is not None and count < n_contexts:
         raise MotoriumError(
             f"{n_contexts} contexts were asked for, but the logs support only {count}: no others "
@@ -123,7 +94,13 @@ def separate(
     names: tuple[str, ...] = ()
     for _ in range(count):
         names += (unused_name(names),)
-    return _label(fit_bank(survey, logs, windows, labels, names, seed), logs)
+    bank = fit_bank(found.survey, logs, found.windows, found.labels, names, seed)
+    if found.rigid is None:
+        return _label(bank, bank, logs)
+    # A skeleton labels better than waves. It has no masses for a physical fit to stay near, and it
+    # holds the mounting and the locked joints already.
+    judge = fit_bank(found.rigid, logs, found.windows, found.labels, names, seed, physical=False)
+    return _label(bank, judge, [replace(log, gravity=None, locked={}) for log in logs])
 
 
 def _require_enough(logs: list[Log], windows: Windows) -> None:
@@ -141,61 +118,10 @@ def _require_enough(logs: list[Log], windows: Windows) -> None:
     require_motion(windows, logs)
 
 
-def _is_approximate(logs: Sequence[Log], robot: Robot | None) -> bool:
-    return robot is None and logs[0].n_joints > _EXACT_JOINTS
-
-
-def _by_segments(
-    logs: Sequence[Log], robot: Robot | None, windows: Windows, wanted: int | None, seed: int
-) -> tuple[Survey, Indices]:
-    """Cluster short blocks, then once more with a survey that knows the visits."""
-    sample, most = windows.sample(SAMPLE_WINDOWS), wanted or MOST_CONTEXTS
-    survey = Survey.start(robot, coupling_of(logs), sample, cut_runs(sample, _GLANCE), seed)
-    labels = Clustering(survey, windows, cut_runs(windows, _GLANCE), FLOOR).labels(MOST_CONTEXTS)
-    chosen = fair_sample(windows, labels)
-    sample = windows[chosen]
-    survey = survey.refine(sample, cut_runs(sample, VISIT, labels[chosen]), seed)
-    visits = cut_runs(windows, VISIT, labels)
-    labels = Clustering(survey, windows, visits, FLOOR).labels(most)
-    if wanted and labels.max() + 1 < wanted:
-        labels = Clustering(survey, windows, visits, _INSISTING).labels(most)
-    if wanted is None and _is_approximate(logs, robot):
-        return _confirmed(survey, windows, labels, seed)
-    return survey, labels
-
-
-def _confirmed(
-    survey: Survey, windows: Windows, labels: Indices, seed: int
-) -> tuple[Survey, Indices]:
-    """Join the contexts that only the waves' errors set apart, and fit the waves to the rest.
-
-    A second search with those waves must then find the same contexts.
-    """
-    first, doubtful = confirm(windows, labels, lenient=True)
-    if doubtful:
-        raise MotoriumError(_UNSETTLED)
-    if first.max() == labels.max():
-        return survey, labels
-    chosen = fair_sample(windows, first)
-    sample = windows[chosen]
-    contexts = [np.flatnonzero(first[chosen] == k) for k in range(first.max() + 1)]
-    survey = survey.refit(sample, contexts).refine(sample, contexts, seed)
-    again = Clustering(survey, windows, cut_runs(windows, VISIT, first), FLOOR)
-    second, doubtful = confirm(windows, again.labels(MOST_CONTEXTS))
-    if doubtful or not agree(first, second):
-        raise MotoriumError(_UNSETTLED)
-    return survey, second
-
-
-def _by_first_visit(labels: Indices) -> Indices:
-    _, first, dense = np.unique(labels, return_index=True, return_inverse=True)
-    return np.argsort(np.argsort(first))[dense]
-
-
-def _label(bank: Bank, logs: list[Log]) -> Separation:
-    """Learn how often the logs switch, and label their rows."""
+def _label(bank: Bank, judge: Bank, logs: list[Log]) -> Separation:
+    """Learn how often the logs switch, and label their rows, both as `judge` sees them."""
     report_step("Labelling the rows")
-    chains = [(bank.log_likelihood(log), steps_of(log)) for log in logs]
+    chains = [(judge.log_likelihood(log), steps_of(log)) for log in logs]
     rates = markov.learn_rates(chains)
     return Separation(
         replace(bank, rates=rates),

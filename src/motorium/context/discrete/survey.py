@@ -9,6 +9,7 @@ import numpy as np
 from motorium.context.discrete import differences
 from motorium.context.discrete.differences import about_shared, total
 from motorium.context.discrete.likelihood import tolerant
+from motorium.context.discrete.runs import VISIT, cut_runs
 from motorium.core.arrays import Array, Indices
 from motorium.dynamics import evidence, noise
 from motorium.dynamics.batches import Motion, average_features
@@ -103,6 +104,15 @@ class Survey:
         """Return how the windows depart from the shared model, as a regression on their z."""
         parts = [self._deviation(self._linearise(windows, run)) for run in runs]
         return Regression(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def usual_error(self, windows: Windows, labels: Indices) -> Array:
+        """Return each joint's median error (n,) in motion, when each context has its best z."""
+        errors = np.empty(windows.tau.shape)
+        deviations = self.deviations(windows, cut_runs(windows, VISIT, labels))
+        for k in np.unique(labels):
+            own = Regression(*(part[labels == k] for part in deviations))
+            errors[labels == k] = own.errors(self._solve(own))
+        return np.median(np.abs(errors[windows.moving]), axis=0)
 
     @classmethod
     def _pooled(cls, robot: Robot | None, to_motors: Array, sample: Windows, seed: int) -> Self:
