@@ -5,8 +5,10 @@ sigmas of a pose at the end or at every step. A peer is timed on its solve alone
 already built; motorium is timed on the whole call, which also builds and checks.
 """
 
+import contextlib
 import json
 import sys
+import tempfile
 import time
 from functools import partial
 
@@ -150,4 +152,5 @@ def serve(name):
 
 
 if __name__ == "__main__":
-    serve(sys.argv[1])
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):  # KOMO leaves a log.
+        serve(sys.argv[1])
