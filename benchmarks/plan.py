@@ -102,7 +102,7 @@ def is_free(problem, path):
 
 def motion_bench_maker(kind, problems, yardstick, recheck):
     robot, seconds, paths, reach = mbm.panda(), [], [], []
-    for k, problem in enumerate([*problems[:30], *problems]):  # The first load the kernels.
+    for k, problem in enumerate([*problems[::5], *problems]):  # The first load the kernels.
         task, scene = goal_of(problem, kind).at_end(), problem.scene()
         taken, path = timed(partial(mt.plan, robot, problem.start, [task], scene=scene))
         seconds.append(taken)

@@ -12,6 +12,7 @@ from motorium.motion.planning.verdict import judge
 
 # The most iterations before each judgement. They are few, since the next plan can go on in turn.
 _BRISK = (3, 4)
+_PULL = 0.25  # A path that was an optimum needs little more than to be bent to the news.
 _POSTPONEMENTS = (1.0, 1.04, 1.15, 1.4, 2.0)  # factors on the time left, where that is free
 
 
@@ -26,7 +27,7 @@ def continuations(
         path, (passed, rate) = before.path, before.on_path(share)
         steps, left = min(path.steps, problem.steps), (1 - passed) * path.duration
         seed = path.resumed(passed, problem.x, problem.v / rate, problem.start, left, steps)
-        draft = Draft(problem, seed, paced=True)
+        draft = Draft(problem, seed, _PULL, paced=True)
         draft.recall(lessons, passed)
         yield search.polish_path(draft, rate)
         return
