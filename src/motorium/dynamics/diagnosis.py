@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from motorium.core.arrays import Array
+from motorium.core.arrays import Array, Mask
 from motorium.dynamics import batches, drives
 from motorium.dynamics.batches import Features, Motion
 from motorium.dynamics.evidence import joint_rows
@@ -19,33 +19,40 @@ def usual_predictions(fit: Fit) -> tuple[Array, Array]:
     That is weighted least squares for ten parameters per body and, per drive, an offset, rotor
     inertia, and viscous and Coulomb friction. Each window is predicted without its own fold.
     """
-    equation, sample, n = fit.model.equation, fit.sample, fit.model.n_joints
-    n_body_weights = fit.features.bodies.shape[2]
-    # At static poses only the memory shows the direction in which friction acts.
-    coulomb = drives.STEPS if sample.dq.any() else drives.MEMORIES
-    usual = np.isin(
-        range(drives.N_FEATURES), [drives.OFFSET, drives.ROTOR, drives.VISCOUS, coulomb]
-    )
-    used = np.r_[np.ones(n_body_weights, dtype=bool), np.tile(usual, n)]
-    rows, nominal = np.zeros((n, len(sample), used.sum())), np.empty(sample.tau.shape)
+    sample, n, used = fit.sample, fit.model.n_joints, _usual_weights(fit)
+    nominal, fitted = np.empty((2, *sample.tau.shape))
+    places, rows = [], []  # for each joint, which of the used weights reach it, and their features
     for joint in range(n):
-        columns, block = joint_rows(equation, fit.features, joint)
-        rows[joint][:, np.cumsum(used)[columns[used[columns]]] - 1] = block[:, used[columns]]
-        nominal[:, joint] = block @ fit.prior.mean[columns]
-    folds = [sample.fold == fold for fold in range(N_FOLDS)]
-    grams = np.array([rows[:, fold].mT @ rows[:, fold] for fold in folds])
-    pulls = np.array([np.einsum("jrk,rj->jk", rows[:, fold], sample.tau[fold]) for fold in folds])
+        columns, features = joint_rows(fit.model.equation, fit.features, joint)
+        nominal[:, joint] = features @ fit.prior.mean[columns]
+        places.append(np.cumsum(used)[columns[used[columns]]] - 1)
+        rows.append(features[:, used[columns]])
 
-    def solve(kept: Array, precision: Array) -> Array:
-        gram = np.einsum("f,j,fjkl->kl", kept, precision, grams)
+    def predict(kept: Mask, precision: Array) -> Array:
+        """Return the torque in every window by the fit to those that are kept."""
+        gram, pull = np.zeros((used.sum(), used.sum())), np.zeros(used.sum())
+        for at, own, tau, weight in zip(places, rows, sample.tau.T, precision, strict=True):
+            seen = own[kept]
+            gram[np.ix_(at, at)] += weight * (seen.T @ seen)
+            pull[at] += weight * tau[kept] @ seen
         gram += 1e-10 * np.diag(gram.diagonal() + 1e-6 * gram.max())
-        return np.linalg.solve(gram, np.einsum("f,j,fjk->k", kept, precision, pulls))
+        weights = np.linalg.solve(gram, pull)
+        return np.column_stack([own @ weights[at] for at, own in zip(places, rows, strict=True)])
 
-    variance = np.mean((rows @ solve(np.ones(N_FOLDS), np.ones(n)) - sample.tau.T) ** 2, axis=1)
-    precision, fitted = 1 / (variance + 1e-9 * variance.max()), np.empty(sample.tau.shape)
-    for fold, kept in zip(folds, 1.0 - np.eye(N_FOLDS), strict=True):
-        fitted[fold] = (rows[:, fold] @ solve(kept, precision)).T
+    variance = np.mean((predict(np.ones(len(sample), bool), np.ones(n)) - sample.tau) ** 2, axis=0)
+    for fold in range(N_FOLDS):
+        held = sample.fold == fold
+        fitted[held] = predict(~held, 1 / (variance + 1e-9 * variance.max()))[held]
     return nominal, fitted
+
+
+def _usual_weights(fit: Fit) -> Mask:
+    """Return which of the model's weights plain least squares has."""
+    # At static poses only the memory shows the direction in which friction acts.
+    coulomb = drives.STEPS if fit.sample.dq.any() else drives.MEMORIES
+    usual = np.zeros(drives.N_FEATURES, dtype=bool)
+    usual[[drives.OFFSET, drives.ROTOR, drives.VISCOUS, coulomb]] = True
+    return np.r_[np.ones(fit.features.bodies.shape[2], bool), np.tile(usual, fit.model.n_joints)]
 
 
 def friction_seen(fit: Fit) -> Array:
@@ -58,9 +65,8 @@ def friction_curve(model: Dynamics, joint: int, speeds: Array) -> Array:
     at_rest = _steady(model, model.examples.q, np.zeros_like(model.examples.q))
     order = np.argsort(np.abs(at_rest.torque[:, joint]))
     q = np.tile(model.examples.q[order[len(order) // 2]], (len(speeds), 1))
-    return _friction(model, _steady(model, q, np.outer(speeds, np.eye(model.n_joints)[joint])))[
-        :, joint
-    ]
+    dq = np.outer(speeds, np.eye(model.n_joints)[joint])
+    return _friction(model, _steady(model, q, dq))[:, joint]
 
 
 def left_undetermined(fit: Fit) -> Array | None:
