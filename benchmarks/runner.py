@@ -1,12 +1,15 @@
 """Running every script of a package, each in a process of its own."""
 
 import argparse
+import re
 import subprocess
 import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
+
+_GUARD = re.compile(r'^if __name__ == "__main__":', re.MULTILINE)
 
 
 class Need(NamedTuple):
@@ -21,7 +24,7 @@ class Need(NamedTuple):
 def scripts(folder, helpers=()):
     """Return the names of the modules in a folder that can be run, apart from `helpers`."""
     paths = sorted(Path(folder).glob("[!_]*.py"))
-    runnable = (path.stem for path in paths if '"__main__"' in path.read_text(encoding="utf-8"))
+    runnable = (path.stem for path in paths if _GUARD.search(path.read_text(encoding="utf-8")))
     return [name for name in runnable if name not in helpers]
 
 

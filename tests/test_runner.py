@@ -53,4 +53,5 @@ def test_an_unknown_name_is_refused(run, capfd):
 
 def test_needs_and_helpers_name_benchmarks():
     names = {*every_benchmark.NEEDS, *every_benchmark.HELPERS}
-    assert names <= set(scripts(Path(benchmarks.__file__).parent))
+    found = set(scripts(Path(benchmarks.__file__).parent))
+    assert names <= found and "runner" not in found
