@@ -17,6 +17,7 @@ _CLEAR = 5.0  # standard deviations by which the mass must show
 _OWN_SD = 0.1  # by which one gain's error may differ from the others'
 _FRICTION_SD = 0.1  # by which friction may have changed since the fit
 _MISFIT = 0.02  # of the load's torque
+_MOST_WINDOWS = 5000  # that are fitted; with so many, the misfit alone limits the result
 
 
 class Gains(NamedTuple):
@@ -45,11 +46,14 @@ def calibrate_gains(model: Dynamics, log: Log, *, frame: str, mass: float) -> Ga
         )
     if record.moving[windows].any():
         windows = windows[record.moving[windows]]
+    stride = -(-len(windows) // _MOST_WINDOWS)
+    windows = windows[::stride]
     dynamics, prior = record.augmented.model, load.carrier.prior
     e, n, seen = dynamics.equation, dynamics.n_joints, record.seen[windows]
     excess, unloaded = seen[..., carrier.EXCESS], seen[..., carrier.GEAR_LOAD]
     variance = seen[..., [carrier.NOISE, carrier.STUCK, carrier.DOUBT]].sum(axis=2)
-    repeats = np.maximum(dynamics.experience.error_memory / record.duration[windows, None], 1.0)
+    apart = stride * record.duration[windows, None]
+    repeats = np.maximum(dynamics.experience.error_memory / apart, 1.0)
     sd = np.sqrt((variance + (_MISFIT * excess) ** 2) * repeats)
     units = np.linalg.norm(prior, axis=1)[1:] * mass / load.mass
 
