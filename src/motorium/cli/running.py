@@ -30,7 +30,7 @@ def run(
 ) -> None:
     """Do a job that reads and writes the given files, and present its outcome."""
     _check_outputs([path for path in reads if path], [path for path in (*writes, report) if path])
-    with _showing_progress():
+    with showing_progress():
         outcome = job()
         if report:
             progress.report_step("Writing the report")
@@ -82,7 +82,8 @@ class _Messages(logging.Handler):
 
 
 @contextmanager
-def _showing_progress() -> Iterator[None]:
+def showing_progress() -> Iterator[None]:
+    """Show the library's messages on standard error while the block runs."""
     logger, messages = logging.getLogger("motorium"), _Messages()
     level = logger.level
     logger.setLevel(logging.INFO)

@@ -33,11 +33,11 @@ def view(
     ] = None,
 ) -> None:
     """Show a robot, a log or a problem in 3-D, in the browser."""
-    from motorium.cli.running import _showing_progress
+    from motorium.cli.running import showing_progress
     from motorium.workflows.viewing import open_stage, show_files
 
     with open_stage(host, port) as stage:
-        with _showing_progress():
+        with showing_progress():
             show = show_files(
                 stage, files or (), robot=robot, layout=layout, frame=frame, context=context
             )

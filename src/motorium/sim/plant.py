@@ -7,6 +7,7 @@ import mujoco
 import numpy as np
 from numpy.typing import ArrayLike
 
+from motorium.control.added import ROBOT_ADDS
 from motorium.core.arrays import Array, as_count, as_each, as_finite, as_floats, as_positive
 from motorium.core.errors import MotoriumError, listing, unknown_name
 from motorium.robot.inertia import N_PARAMETERS, RigidBody, move
@@ -15,7 +16,6 @@ from motorium.sim.drives import actuate, compensate, make_drives, sense, set_fri
 from motorium.sim.engine import build_model, set_body
 from motorium.sim.imperfections import Imperfections, with_wrong_masses
 
-ROBOT_ADDS = ("nothing", "gravity", "gravity+friction")
 MAX_DT = MAX_DELAY = 1.0
 
 # Longer cycles are cut into steps of at most this [s].

@@ -81,7 +81,7 @@ def plan_file(path: PathLike, output: PathLike, seed: int = 0) -> Outcome:
     with trajectories.writing_or_not(output):
         problem = trajectories.read_motion_problem(path, output)
         with naming(str(path)):
-            motion, torques = _solve(problem, Path(path).parent, seed)
+            motion, torques = solve_motion(problem, Path(path).parent, seed)
             rate = problem.keys.rate if motion.converged else _FAILED_SAMPLES / motion.duration
             samples = trajectories.sampled(motion, rate, torques)
         if motion.converged:
@@ -106,7 +106,8 @@ def plan_file(path: PathLike, output: PathLike, seed: int = 0) -> Outcome:
     return Outcome(title, summary, facts, partial(_details, motion, samples), motion.converged)
 
 
-def _solve(problem: Setting, folder: Path, seed: int) -> tuple[Plan, Torques | None]:
+def solve_motion(problem: Setting, folder: Path, seed: int) -> tuple[Plan, Torques | None]:
+    """Return a problem's plan and what judges its torque. Its paths start from `folder`."""
     keys, model = problem.keys, problem.model
     if not any(timed.required for timed in problem.tasks):
         raise MotoriumError(

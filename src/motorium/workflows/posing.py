@@ -28,7 +28,7 @@ def solve_file(path: PathLike, *, seed: int = 0) -> Outcome:
         options = problem.keys.options("margin")
         ik = IK(
             robot,
-            _at_end(problem.tasks),
+            tasks_at_end(problem.tasks),
             scene=scene,
             potential=problem.potential,
             seed=seed,
@@ -69,7 +69,8 @@ def solve_file(path: PathLike, *, seed: int = 0) -> Outcome:
     return Outcome(title, summary, facts, details, solution.converged)
 
 
-def _at_end(tasks: list[Timed]) -> list[Task]:
+def tasks_at_end(tasks: list[Timed]) -> list[Task]:
+    """Return the tasks that a final posture must meet, with a warning if there are others."""
     if earlier := [timed.task.name for timed in tasks if timed.last < END]:
         logging.getLogger("motorium").warning(
             "Left out, as they have times that only a plan can keep: %s.", listing(earlier)

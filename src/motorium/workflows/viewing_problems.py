@@ -7,8 +7,8 @@ from motorium.motion.ik.ik import IK
 from motorium.motion.ik.results import Solution
 from motorium.motion.planning.result import Plan
 from motorium.report.viewer.solving import MOTION, POSTURE, Puzzle, Solver
-from motorium.workflows.planning import _solve
-from motorium.workflows.posing import _at_end
+from motorium.workflows.planning import solve_motion
+from motorium.workflows.posing import tasks_at_end
 from motorium.workflows.problem import Setting
 
 _HASTE = 0.1  # s that a plan may search during a drag
@@ -41,7 +41,7 @@ class _Postures:
     def _ik(self) -> IK:
         x = self._problem
         options = x.keys.options("margin")
-        return IK(x.robot, _at_end(x.tasks), scene=x.scene, potential=x.potential, **options)
+        return IK(x.robot, tasks_at_end(x.tasks), scene=x.scene, potential=x.potential, **options)
 
     def solve(self, thorough: bool) -> Solution:
         solution = self._ik.solve(self._problem.start if thorough else self._q)
@@ -59,7 +59,7 @@ class _Motions:
 
     def solve(self, thorough: bool) -> Plan:
         if thorough or self._plan is None:
-            plan = _solve(self._problem, self._folder, seed=0)[0]
+            plan = solve_motion(self._problem, self._folder, seed=0)[0]
         else:
             plan = self._plan.replan(time_limit=_HASTE)
         if plan.converged or self._plan is None:
