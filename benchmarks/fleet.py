@@ -3,15 +3,18 @@
 Run `python -m benchmarks.fleet` on an idle machine with two cores or more. Each time is that of the
 whole command, start-up included. The logs are CSV files of five minutes at 500 Hz from the
 simulated seven-joint arm; a few are recorded, and the rest are further names for those.
+
+By itself, one worker parses a file on every core, so it is also timed with its parser held to one.
+It needs 600 MB of temporary space.
 """
 
 import argparse
-import itertools
 import os
 import statistics
 import subprocess
 import sys
 import time
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -19,6 +22,11 @@ import motorium as mt
 
 ROBOT = mt.Robot.bundled_path("arm7")
 DT = 0.002
+WAYS = {
+    "one worker": (1, {}),
+    "on one core": (1, {"POLARS_MAX_THREADS": "1"}),
+    "two workers": (2, {}),
+}
 N_RECORDED = 2  # of each kind, as simulating takes longer than the commands do
 
 
@@ -53,11 +61,11 @@ def prepare(folder: Path, n_logs: int, duration: float) -> dict[str, list[object
     }
 
 
-def run(*arguments: object) -> tuple[float, float]:
+def run(*arguments: object, **variables: str) -> tuple[float, float]:
     """Return a command's wall time, and the processor time of all its processes [s]."""
     command = [sys.executable, "-m", "motorium", *map(str, arguments)]
     start, before = time.perf_counter(), os.times()
-    subprocess.run(command, check=True, capture_output=True)
+    subprocess.run(command, check=True, capture_output=True, env=os.environ | variables)
     after = os.times()
     used = after.children_user + after.children_system
     return time.perf_counter() - start, used - before.children_user - before.children_system
@@ -72,16 +80,16 @@ def main() -> None:
     with TemporaryDirectory() as folder:
         commands = prepare(Path(folder), options.logs, options.seconds)
         print(f"{options.logs} logs of {options.seconds:g} s; wall time (processor time) [s]")
-        print(f"{'':10} {'one worker':>16} {'two workers':>16}   ratio")
+        print(f"{'':10}", *(f"{way:>16}" for way in WAYS), "  two over one, and over one core")
         for name, arguments in commands.items():
             # One log is enough to compile the kernels.
             run(name, *(x for x in arguments if not _is_further_log(x)))
-            times: dict[int, list[tuple[float, float]]] = {1: [], 2: []}
-            for _, jobs in itertools.product(range(options.rounds), times):
-                times[jobs].append(run(name, *arguments, "--jobs", jobs))
-            one, two = (statistics.median_low(runs) for runs in times.values())
-            cells = (f"{wall:8.1f} ({used:5.1f})" for wall, used in (one, two))
-            print(f"{name:10} {' '.join(cells)}   {one[0] / two[0]:.2f}x", flush=True)
+            times: dict[str, list[tuple[float, float]]] = {way: [] for way in WAYS}
+            for _, (way, (jobs, variables)) in product(range(options.rounds), WAYS.items()):
+                times[way].append(run(name, *arguments, "--jobs", jobs, **variables))
+            *alone, two = medians = [statistics.median_low(runs) for runs in times.values()]
+            cells = (f"{wall:8.1f} ({used:5.1f})" for wall, used in medians)
+            print(f"{name:10}", *cells, *(f"  {x[0] / two[0]:.2f}x" for x in alone), flush=True)
 
 
 def _is_further_log(argument: object) -> bool:

@@ -89,7 +89,9 @@ def identify(
     set_up, log = SetUp.of(_read(sources[0]), robot)
     sample, notes = _sample(set_up, seed, 0, log), [LogNote.of(log)]
     del log
-    for part, note in spread(partial(_survey, set_up, seed), list(enumerate(sources))[1:]):
+    # Each item is made when its turn comes, with the bar of the sample as it is by then.
+    items = ((k, source, _bar(sample)) for k, source in enumerate(sources) if k)
+    for part, note in spread(partial(_survey, set_up, seed), items):
         sample = Windows.join([sample, part]).sample(SAMPLE_WINDOWS)
         notes.append(note)
         report_step(f"Read log {len(notes)} of {len(sources)}")
@@ -149,9 +151,16 @@ def _sample(set_up: SetUp, seed: int, index: int, log: Log) -> Windows:
     return cut(log, set_up.to_motors, index, seed).sample(SAMPLE_WINDOWS)
 
 
-def _survey(set_up: SetUp, seed: int, item: tuple[int, Source]) -> tuple[Windows, LogNote]:
-    log = set_up.admit(_read(item[1]))
-    return _sample(set_up, seed, item[0], log), LogNote.of(log)
+def _bar(sample: Windows) -> float:
+    """Return the lot above which a window can no longer enter the sample, and need not be sent."""
+    return float(sample.lot.max()) if len(sample) == SAMPLE_WINDOWS else np.inf
+
+
+def _survey(set_up: SetUp, seed: int, item: tuple[int, Source, float]) -> tuple[Windows, LogNote]:
+    index, source, bar = item
+    log = set_up.admit(_read(source))
+    part = _sample(set_up, seed, index, log)
+    return part[part.lot <= bar], LogNote.of(log)
 
 
 def _gather(set_up: SetUp, seed: int, draft: Draft, item: tuple[int, Source]) -> FoldEvidence:
