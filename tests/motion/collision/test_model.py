@@ -83,6 +83,43 @@ def test_no_link_is_invisible(text, message, load, tmp_path):
         mt.Scene().collider(load(text))
 
 
+def legged(gap):
+    """Return a trunk with two flat legs that swing along its sides and can tilt into it."""
+    box = '<collision><origin xyz="{}"/><geometry><box size="{}"/></geometry></collision>'.format
+    joint = (
+        '<joint name="{0}" type="revolute"><parent link="{1}"/><child link="{0}"/>'
+        '<origin xyz="{2}"/><axis xyz="{3}"/>'
+        '<limit lower="-{4}" upper="{4}" effort="1" velocity="1"/></joint>'
+    ).format
+    parts = [f'<link name="trunk">{box("0 0 0", "0.3 0.2 0.1")}</link>']
+    for side, y in (("left", 0.11 + gap), ("right", -0.11 - gap)):
+        hip, leg = f"{side}_hip", f"{side}_leg"
+        parts += [
+            f'<link name="{hip}">{box("0 0 0", "0.01 0.01 0.01")}</link>',
+            f'<link name="{leg}">{box("0 0 -0.1", "0.03 0.02 0.2")}</link>',
+            joint(hip, "trunk", f"0.1 {y} 0", "1 0 0", 0.3),
+            joint(leg, hip, "0 0 0", "0 1 0", 3.0),
+        ]
+    return f'<robot name="legged">{"".join(parts)}</robot>'
+
+
+def test_legs_that_pass_close_to_a_trunk_get_tighter_spheres(load, rng):
+    robot = load(text := legged(0.012))
+    spec = mujoco.MjSpec.from_string(text)
+    spec.compiler.fusestatic = False
+    model, truth = spec.compile(), []
+    data, q = mujoco.MjData(model), rng.uniform(robot.limits.lower, robot.limits.upper, (4000, 4))
+    for data.qpos[:] in q:
+        mujoco.mj_forward(model, data)
+        truth.append((data.contact.dist < -1e-6).any())
+    collider, truth = mt.Scene().collider(robot), np.array(truth)
+    ours = collider.collides(q)
+    assert truth.sum() > 100 and ours[truth].all()
+    assert ours[~truth].mean() < 0.18  # 0.28 with no sphere split
+    faces = rng.uniform(-1.5, 1.5, (5000, 3)).clip(-1, 1) * (0.15, 0.1, 0.05)
+    assert outside(collider.model.spheres["trunk"], faces).max() <= 1e-12
+
+
 def test_the_arm_is_never_free_where_mujoco_finds_contact(arm, rng):
     spec = mujoco.MjSpec.from_string(arm.source.text)
     spec.compiler.fusestatic = False

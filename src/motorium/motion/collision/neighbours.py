@@ -3,6 +3,7 @@
 Links that are close in the chain pass within millimetres of each other, so their spheres often
 overlap when they do not. Few joints lie between them, so samples can settle at what overlap their
 own surfaces first meet. Every other pair is checked on its spheres alone, even if it never met.
+The same samples show which spheres are worth splitting.
 """
 
 import logging
@@ -20,6 +21,7 @@ from motorium.motion.collision.packed import (
     OBSTACLE,
     PATH_WIDTH,
     Records,
+    Scratch,
     World,
     new_scratch,
 )
@@ -37,6 +39,7 @@ _SELDOM, _ALWAYS = 0.01, 0.98
 _TROUBLING = 0.4  # a share of postures that, if one pair rules it out, the user should hear of
 # The shallowest contacts are shaken, by these shares of each joint's range, to find shallower ones.
 _SHAKES, _SHAKEN, _TRIES = (0.03, 0.015, 0.008, 0.004, 0.002), 16, 400
+_BLAMING, _BLAMED = 1000, 4  # postures, and the deepest overlaps in each that share its blame
 _TRUST = 0.9  # the share of the shallowest contact's overlap that is allowed
 
 
@@ -52,12 +55,13 @@ def allowances(
     trees: tuple[Bodies, Records, Records],
     pairs: Records,
     parts: Sequence[tuple[str, str, Sequence[Solid]]],
+    rough: bool = False,
 ) -> Array:
     """Return each `LINK_PAIR`'s allowance [m]: infinite if its links touch always or never.
 
     `trees` are the first fields of a `World`, and `parts` has each link's name, frame and solids.
+    A `rough` answer is quick, but only a hint of which are infinite.
     """
-    nothing = np.empty(0, OBSTACLE), np.empty((0, 0), np.bool_), np.empty((0, PATH_WIDTH))
 
     @cache
     def surface(link: int) -> Array:
@@ -65,8 +69,7 @@ def allowances(
         return index_triangles(vertices, np.arange(len(vertices)).reshape(-1, 3))
 
     def pair_of(k: int, a: int, b: int) -> _Pair:
-        world = World(*trees, pairs[k : k + 1], *nothing, np.empty(0))
-        model = world, robot.workspace(), new_scratch(world, robot.nq, robot.nv)
+        model = _alone(robot, trees, pairs[k : k + 1])
 
         def overlap(q: Array) -> Array:
             found = nearest_pairs(*model, q, np.zeros(len(q)), 0.0, 1)[0]
@@ -82,14 +85,20 @@ def allowances(
         return _Pair(overlap, touching)
 
     q, out = _postures(robot), np.zeros(len(pairs))
+    few = q[: _SAMPLES // 20]
     for k, (a, b, _, _) in enumerate(pairs.tolist()):
         above = [set(ancestors(robot.packed, robot.frame(parts[i][1]).row)) for i in (a, b)]
         near = len(above[0] ^ above[1]) <= _MOST_JOINTS_BETWEEN
         pair = pair_of(k, a, b)
-        often = np.mean(pair.overlap(q if near else q[: _SAMPLES // 20]) > 0)
+        often = np.mean(pair.overlap(q if near else few) > 0)
         if all(solid.kind == "sphere" for i in (a, b) for solid in parts[i][2]):
             out[k] = math.inf if often >= _ALWAYS else 0.0
-        elif often >= (_SELDOM if near else 0.5):
+        elif often < (_SELDOM if near else 0.5):
+            continue
+        elif rough:
+            deepest = q[np.argsort(-pair.overlap(q))[:_SHAKEN]]
+            out[k] = math.inf if _always(pair, few) or not pair.touching(deepest, 1).any() else 0.0
+        else:
             out[k] = _allowance(robot, pair, q)
             if (share := np.mean(pair.overlap(q) > out[k])) > _TROUBLING:
                 message = "%s and %s collide in %.0f%% of postures; if they may, say so in srdf="
@@ -99,11 +108,39 @@ def allowances(
     return out
 
 
+def blame(
+    robot: Robot, trees: tuple[Bodies, Records, Records], pairs: Records, excess: Array
+) -> Array:
+    """Return for each node the share of sampled postures that it rules out that may be free.
+
+    In those, no spheres of two links overlap by more than they stick out, which is `excess`.
+    """
+    q, out = _postures(robot)[:_BLAMING], np.zeros(len(excess))
+    for k in range(len(pairs)):
+        model = _alone(robot, trees, pairs[k : k + 1])
+        found, counts = nearest_pairs(*model, q, np.zeros(len(q)), 0.0, _BLAMED)
+        ends = np.stack([found["sphere"], found["other"]])
+        slack, overlaps = excess[ends].sum(axis=0), np.arange(_BLAMED) < counts[:, None]
+        doubtful = overlaps & (slack + found["distance"] >= 0).all(axis=1, keepdims=True)
+        shares = excess[ends] / np.maximum(slack * counts[:, None], 1e-12)
+        np.add.at(out, ends[:, doubtful], shares[:, doubtful])
+    return out / len(q)
+
+
 def joint_ranges(robot: Robot) -> tuple[Array, Array]:
     """Return the joints' limits, with a whole turn standing in where there are none."""
     lower, upper = robot.limits.lower, robot.limits.upper
     lower = np.where(np.isinf(lower), np.minimum(-math.pi, upper - math.tau), lower)
     return lower, np.where(np.isinf(upper), lower + math.tau, upper)
+
+
+def _alone(
+    robot: Robot, trees: tuple[Bodies, Records, Records], pair: Records
+) -> tuple[World, Array, Scratch]:
+    """Return what `nearest_pairs` needs to search one pair of links and nothing else."""
+    nothing = np.empty(0, OBSTACLE), np.empty((0, 0), np.bool_), np.empty((0, PATH_WIDTH))
+    world = World(*trees, pair, *nothing, np.empty(0))
+    return world, robot.workspace(), new_scratch(world, robot.nq, robot.nv)
 
 
 def _postures(robot: Robot) -> Array:
@@ -117,9 +154,12 @@ def _postures(robot: Robot) -> Array:
     return q
 
 
+def _always(pair: _Pair, q: Array) -> bool:
+    return bool(np.mean(pair.overlap(q) > 0) >= _ALWAYS <= pair.touching(q, len(q)).mean())
+
+
 def _allowance(robot: Robot, pair: _Pair, q: Array) -> float:
-    few = q[: _SAMPLES // 10]
-    if np.mean(pair.overlap(few) > 0) >= _ALWAYS <= pair.touching(few, len(few)).mean():
+    if _always(pair, q[: _SAMPLES // 10]):
         return math.inf
     rng, (lower, upper), least = np.random.default_rng(0), joint_ranges(robot), math.inf
     for shake in (*_SHAKES, 0.0):
