@@ -2,7 +2,8 @@
 
 The log holds five cycles of the path, as in the chapter. The papers' methods are told that there
 are two contexts, and the default is not. Neither paper gives its loads, noise or LWPR settings, so
-those are ours. The figure shows each round's labels with the first seed.
+those are ours. Unlike theirs, the arm has friction and follows a stiff servo rather than plain PD,
+and the methods see means over four steps. The figure shows each round's labels with the first seed.
 """
 
 import numpy as np

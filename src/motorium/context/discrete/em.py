@@ -3,7 +3,7 @@
 "hard-em" is the paper's: each sample goes wholly to its context in the Viterbi alignment, under the
 models' own confidence bounds and a fixed switching rate. "soft-em" shares each sample out, and
 learns the rates. "modified-em" is the chapter's: soft too, with one fitted noise level and smoothed
-estimates for twenty rounds, and then with confidence bounds and filtered estimates.
+estimates for twenty rounds, and then for eighty with confidence bounds and filtered estimates.
 """
 
 from collections.abc import Iterator
@@ -30,9 +30,12 @@ class Stage(NamedTuple):
 METHODS = {
     "hard-em": (Stage(6, True, "viterbi", False),),
     "soft-em": (Stage(20, True, "smooth", True),),
-    "modified-em": (Stage(20, False, "smooth", True), Stage(20, True, "filter", True)),
+    "modified-em": (Stage(20, False, "smooth", True), Stage(80, True, "filter", True)),
 }
 
+# Neither paper gives its fields' widths. Few fields are wide, and only their overlap carries a
+# label from one region of the motion to the next.
+_FIELDS = 30
 _NEGLIGIBLE = 1e-3  # a share of a sample that is not worth learning
 _LEAST_VARIANCE = 1e-12
 
@@ -63,7 +66,7 @@ def _log_likelihood(inputs: Array, tau: Array, shares: Array, own: bool, seed: i
     alive = shares.max(axis=0) > _NEGLIGIBLE
     for k in np.flatnonzero(alive):
         used = shares[:, k] > _NEGLIGIBLE
-        model = LWPR(seed=seed).fit(inputs[used], tau[used], shares[used, k])
+        model = LWPR(max_fields=_FIELDS, seed=seed).fit(inputs[used], tau[used], shares[used, k])
         mean, variances[k] = model.predict(inputs)
         squares[k] = (tau - mean) ** 2
     if not own:
