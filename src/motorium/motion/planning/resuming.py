@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from motorium.motion.planning.curve import Curve
 from motorium.motion.planning.draft import Draft, Lessons
+from motorium.motion.planning.flaws import Kind
 from motorium.motion.planning.pacing import Paced
 from motorium.motion.planning.problem import Problem
 from motorium.motion.planning.search import Outcome, Search
@@ -29,8 +30,9 @@ def continuations(
         seed = path.resumed(passed, problem.x, problem.v / rate, problem.start, left, steps)
         draft = Draft(problem, seed, _PULL, paced=True)
         draft.recall(lessons, passed)
-        yield search.polish_path(draft, rate)
-        return
+        yield (outcome := search.polish_path(draft, rate))
+        if Kind.RATE not in outcome.kinds:  # Otherwise the robot is too fast for the new path.
+            return
     left = problem.duration or max((1 - share) * before.curve.duration, problem.least_duration)
     for factor in _POSTPONEMENTS[: 1 if problem.duration else None]:
         draft = Draft(problem, problem.adopt(before.curve, share, factor * left, problem.steps))
