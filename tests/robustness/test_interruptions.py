@@ -31,6 +31,7 @@ WRITERS = {
 # The command line, with a job that stands in for a command's own.
 COMMAND = """
 import os, signal, sys, time
+from functools import partial
 from motorium.cli.app import app, launch
 from motorium.cli.running import run
 from motorium.core.files import atomic_write
@@ -171,3 +172,9 @@ def test_a_closed_pipe_ends_quietly_and_a_full_one_with_a_message(form):
         status, message = command(job, *form, stdout=file)
     assert (status, message.count("\n")) == (2, 1)
     assert "standard output" in message
+
+
+def test_workers_are_deaf_to_ctrl_c_from_their_start():
+    masks = "spread(partial(signal.pthread_sigmask, signal.SIG_BLOCK), [[]])"
+    code = f"spread(lambda spread: sys.exit(7 * (signal.SIGINT in next({masks}))))"
+    assert command(code) == (7, "")
