@@ -278,7 +278,7 @@ RARE = {
     "saved dynamics": [845],
     "saved augmented": [219],
     "saved lwpr": [687],
-    "saved potential": [29],
+    "saved potential": [29, 1111],
     "saved alignment": [39],
 }
 

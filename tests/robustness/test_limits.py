@@ -112,6 +112,7 @@ CASES = {
     "fast log": ("1 MHz", lambda: mt.weigh(made("augmented"), paced(1e-12))),
     "slow log": ("apart", lambda: made("bank").infer(paced(1e6), "filter")),
     "fitted joints": ("at most 64", lambda: mt.fit_dynamics(many_joints(100_000))),
+    "faint torque": ("zero", lambda: mt.fit_dynamics(replace(x := short_log(), tau=1e-99 * x.tau))),
     "contexts": ("32", lambda: mt.separate([short_log()], robot=robot(), n_contexts=10**9)),
     "learner": ("1 GiB", lambda: mt.LWPR(max_fields=10**9).prepare(3, 1)),
     "steps": ("20000", lambda: mt.plan(robot(), np.zeros(3), [REST], steps=10**9)),

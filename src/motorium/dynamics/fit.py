@@ -36,6 +36,7 @@ from motorium.robot.robot import Robot
 SAMPLE_WINDOWS = 6000  # four minutes
 LEAST_WINDOWS = 25  # one second
 LEAST_TRAVEL = 0.02  # rad or m
+_LEAST_TORQUE = 1e-30  # N m or N; the powers of less underflow
 _ROUNDS = 3
 
 Source = Log | Callable[[], Log]
@@ -181,3 +182,5 @@ def require_motion(sample: Windows, logs: Sequence[Log | LogNote]) -> None:
             f"too little data in {names}: a fit needs at least a second without gaps, or "
             f"{LEAST_WINDOWS} static poses, and does well with a minute of varied motion"
         )
+    if np.abs(sample.tau).max() < _LEAST_TORQUE:
+        raise MotoriumError(f"torque is all but zero throughout {names}; check its gains")

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from motorium.core.archive import State
-from motorium.core.arrays import Array, as_finite, as_positive
+from motorium.core.arrays import Array, as_finite, as_positive, as_sample
 from motorium.core.blocks import blocks
 from motorium.imitation.distances import farthest_points, squared_distances
 from motorium.imitation.features import Quadratic
@@ -54,9 +54,10 @@ class Coverage:
     @classmethod
     def from_state(cls, state: State, n_joints: int) -> Self:
         """Return the coverage whose attributes are `state`."""
+        (speed,) = as_sample("speed", [state["speed"]], (1,))
         return cls(
             as_finite("landmarks", state["landmarks"], (None, n_joints)),
             as_positive("reach", state["reach"]),
             as_finite("unseen", state["unseen"], (None, n_joints)),
-            float(as_finite("speed", state["speed"], ())),
+            float(speed),
         )
