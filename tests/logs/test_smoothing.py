@@ -49,7 +49,7 @@ def test_cutoff_follows_the_motion_and_the_noise(rng):
     assert cutoff(0.5, 1e-4) < 10 < cutoff(4.0, 1e-4)
 
 
-@pytest.mark.parametrize("burst", [0.03, 0.06, 0.15])
+@pytest.mark.parametrize("burst", [0.02, 0.03, 0.06, 0.15])
 def test_short_bursts_of_acceleration_are_not_smoothed_away(burst, rng):
     time = np.arange(0, 3, 0.001)
     ddq = 6.0 * sum(
