@@ -2,8 +2,10 @@
 
 import numpy as np
 import pytest
+from numpy.testing import assert_array_equal
 
 import motorium as mt
+from motorium.control.carrying import _bound_inertia
 from tests.context.discrete.loads import DT, bank, recording
 from tests.control.test_explanations import KINDS, follow, new_loop
 
@@ -45,3 +47,16 @@ def test_nothing_of_a_recognised_load_is_left_to_be_weighed():
 def test_a_load_cannot_be_expected_where_none_is_weighed():
     with pytest.raises(mt.MotoriumError, match="payload_frame="):
         mt.Monitor(bank(), dt=DT).expect_load()
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_real_load_keeps_its_inertia_and_an_impossible_one_loses_it(seed):
+    random = np.random.default_rng(seed)
+    real = mt.RigidBody("tool0", 2.0, random.normal(0, 0.1, 3), random.uniform(0.01, 0.02, 3))
+    for sign in (1.0, -1.0):
+        load = sign * real.parameters
+        _bound_inertia(load, 1.0)
+        assert_array_equal(load, sign * real.parameters)
+        load[9] = -0.1 * sign
+        _bound_inertia(load, 1.0)
+        assert not load[7:].any()

@@ -30,6 +30,9 @@ _CHANGING = 4  # windows after that announcement, each of which may show another
 _CALM = 1.0  # s after a change in which the model learns nothing, as the load may be changing still
 _CONTESTED = -2.0  # the log odds of a change above which the estimate widens, and is not followed
 _BLEND_TIME = 0.03  # s
+_FARTHEST = 4.0  # the largest radius of gyration that is compensated, in sizes of the carrier
+_MOMENTS = (4, 6, 9)  # of inertia, among the ten parameters
+_PRODUCTS = ((5, 4, 6), (7, 4, 9), (8, 6, 9))  # each with the two moments that bound it
 _BLOCKED = 25  # windows without motion after which the compensation may not grow
 
 _STATE = np.dtype(
@@ -193,9 +196,24 @@ def support(c: Carrying, e: Equation, t: Terms, dt: float) -> None:
     blocked = c.scale.tracker.conditions.n_still[0] > _BLOCKED
     if not (blocked and abs(c.accepted.mean[0]) > abs(c.applied.mean[0])):
         _approach(c.applied, c.accepted, -math.expm1(-dt / _BLEND_TIME))
+        _bound_inertia(c.applied.mean, _FARTHEST * c.scale.carrier.size)
     compensate(e, t, c.scale, c.applied, c.rigid, c.torque)
     for joint in range(len(c.torque)):
         t.torque[joint] += c.torque[joint]
+
+
+@inlined
+def _bound_inertia(load: Array, radius: float) -> None:
+    """Cut the inertia to what this mass can have within a `radius` [m] of the frame.
+
+    Stiction in an idle wrist can pass for any inertia, which would kick it at the next start.
+    """
+    most = load[0] * radius**2
+    for k in _MOMENTS:
+        load[k] = min(max(load[k], min(most, 0.0)), max(most, 0.0))
+    for k, i, j in _PRODUCTS:
+        limit = math.sqrt(load[i] * load[j])
+        load[k] = min(max(load[k], -limit), limit)
 
 
 @inlined

@@ -52,7 +52,7 @@ def new_alarm(n: int, period: float) -> Alarm:
 
 @kernel
 def listen(a: Alarm, e: Equation, t: Terms, track: Track, error: Array) -> bool:
-    """After `observer.compare`, take the raw `error`. Return whether a contact is suspected.
+    """After `observer.subtract`, take the raw `error`. Return whether a contact is suspected.
 
     Suspicion starts `PERSISTENCE` before the alarm does, and ends with it.
     """
