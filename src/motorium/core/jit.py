@@ -7,6 +7,7 @@ use `abs(x) < math.inf`, as reordering can fold `math.isfinite` of a sum away.
 """
 
 import logging
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -31,9 +32,10 @@ def _cached(function: Function, **options: Any) -> Function:
     if config.DISABLE_JIT:  # type: ignore[attr-defined]
         return function
     compiled: Any = Kernel(function, {}, _OPTIONS | options, Compiler)
-    compiled.enable_caching()
-    # Numba compares this before it unpickles an index, whose classes may no longer exist.
-    compiled._cache._cache_file._version += fingerprint(Path(function.__code__.co_filename))
+    with suppress(RuntimeError):  # With no folder to write to, each process compiles for itself.
+        compiled.enable_caching()
+        # Numba compares this before it unpickles an index, whose classes may no longer exist.
+        compiled._cache._cache_file._version += fingerprint(Path(function.__code__.co_filename))
     return compiled
 
 
@@ -55,10 +57,14 @@ def inlined(function: Function) -> Function:
     return function
 
 
-def compile_for(function: Any, *arguments: object) -> None:
-    """Make a kernel ready for arguments like these without running it, ahead of a control loop."""
-    if not config.DISABLE_JIT:  # type: ignore[attr-defined]
-        function.compile(tuple(map(typeof, arguments)))
+def compile_for(function: Any, *arguments: object) -> Any:
+    """Make a kernel ready for arguments like these without running it, ahead of a control loop.
+
+    What is returned takes only those types, layouts and ranks, and saves 0.1 us by not checking.
+    """
+    if config.DISABLE_JIT:  # type: ignore[attr-defined]
+        return function
+    return function.compile(tuple(map(typeof, arguments)))
 
 
 class _Announcer(event.Listener):

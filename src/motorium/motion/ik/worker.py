@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from motorium.core.arrays import Array, as_positive
-from motorium.core.entries import entry
 from motorium.core.errors import MotoriumError
+from motorium.core.jit import compile_for
 from motorium.core.pinned import Pinned
 from motorium.motion.collision.scene import Scene
 from motorium.motion.ik.avoidance import Avoidance
@@ -45,7 +45,7 @@ class Worker:
 
     def load_step(self) -> Any:
         """Set and return `take_step`, the kernel for a contiguous posture of floats and a float."""
-        self.take_step = entry(take_step, self.solver.block, np.empty(1), 0.0)
+        self.take_step = compile_for(take_step, self.solver.block, np.empty(1), 0.0)
         return self.take_step
 
     def fill(self, q: Array, time: float, dt: float | None = None) -> None:
@@ -68,7 +68,7 @@ class Worker:
         """Run `search` to its end; return False if a start is no posture. Arrays are contiguous."""
         block, state = self.solver.block, progress.block
         if self._search is None:
-            self._search = entry(search, block, state, out, out, out, RUN)
+            self._search = compile_for(search, block, state, out, out, out, RUN)
         answer = self._search(block, state, starts, values, out, BEGIN if self.pauses else RUN)
         while answer == WAITING:
             self.fill(self.solver.value.q, time)

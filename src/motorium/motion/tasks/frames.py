@@ -9,9 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from motorium.core.arrays import LARGEST_READING, Array, as_finite, as_floats
-from motorium.core.entries import entry
 from motorium.core.errors import MotoriumError
-from motorium.core.jit import kernel
+from motorium.core.jit import compile_for, kernel
 from motorium.motion.tasks.layout import ALIGN, LOOK_AT, POSE
 from motorium.motion.tasks.task import Block, Task
 from motorium.robot.packed import SLIDE, Frame, ancestors
@@ -231,7 +230,7 @@ def _levers(robot: Robot, frame: Frame, reference: Frame) -> tuple[list[int], Ar
 
 @cache
 def _pose_check() -> Any:
-    return entry(_is_exact_pose, np.eye(4))
+    return compile_for(_is_exact_pose, np.eye(4))
 
 
 @kernel

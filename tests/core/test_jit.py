@@ -1,0 +1,47 @@
+import numpy as np
+import pytest
+from numba.core import caching
+
+from motorium.core.jit import inlined, kernel
+from motorium.core.loops import long_loops
+
+
+@pytest.fixture(autouse=True)
+def nowhere_to_cache(monkeypatch):
+    monkeypatch.setattr(caching.CacheImpl, "_locator_classes", [])
+
+
+def test_a_kernel_that_another_calls_is_not_compiled_by_itself_and_python_can_still_call_it():
+    @inlined
+    def square(x):
+        return x * x
+
+    @kernel
+    def energy(values):
+        total = 0.0
+        for value in values:
+            if value < 0:
+                continue
+            total += square(value)
+        return total
+
+    @kernel
+    def both(first, second):
+        return energy(first) + energy(second)
+
+    values = np.array([1.0, -2.0, 3.0])
+    assert both(values, 2 * values) == 50.0
+    assert energy.signatures == []
+    assert (energy(values), square(3)) == (10.0, 9)
+
+
+@pytest.mark.parametrize("long", [False, True])
+def test_only_long_loops_are_vectorised(long):
+    def double(values):
+        for k in range(len(values)):
+            values[k] *= 2.0
+
+    compiled, values = kernel(long_loops(double) if long else double), np.arange(37.0)
+    compiled(values)
+    assert values.tolist() == list(range(0, 74, 2))
+    assert (" x double>" in compiled.inspect_llvm(compiled.signatures[0])) == long
