@@ -12,7 +12,7 @@ from motorium.dynamics import drives, evidence, noise
 from motorium.dynamics.consistency import most_probable, positive_weights, possible_bodies
 from motorium.dynamics.equation import Equation
 from motorium.dynamics.evidence import FoldEvidence
-from motorium.dynamics.prior import prior_equation, typical_body
+from motorium.dynamics.prior import narrow_friction, prior_equation, typical_body
 from motorium.dynamics.ripple import find_ripple
 from motorium.dynamics.validation import choose_trust, fit_residual, hold_out
 from motorium.dynamics.wave_search import find_waves
@@ -85,6 +85,10 @@ class Draft:
             equation = equation._replace(ripple=self._ripple(sample, scores))
         memory = evidence.error_memory(errors / sd, sample.duration)
         return replace(self, equation=equation, error_memory=memory)
+
+    def narrow_friction(self) -> Self:
+        """Return the draft whose prior on friction at speed suits the friction found so far."""
+        return replace(self, prior=Evidence.of(narrow_friction(self.prior.belief(), self.equation)))
 
     def make_possible(self) -> Self:
         """Return the draft with physically possible bodies, rotors and viscous friction."""

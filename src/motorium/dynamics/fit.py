@@ -102,6 +102,8 @@ def identify(
     draft = Draft.start(set_up.robot, set_up.to_motors, sample, seed)
     for turn in range(_ROUNDS):
         draft = draft.solve(draft.gather(sample)).reweigh(sample, seek_ripple=turn == 1)
+        if turn == 1:
+            draft = draft.narrow_friction()
     if len(sample) < SAMPLE_WINDOWS:
         found = draft.gather(sample)
     else:

@@ -28,6 +28,11 @@ _DRIVE_SD[drives.RIPPLE :] = 0.05
 _LOADED = np.isin(np.arange(N_FEATURES), range(drives.LOADED, drives.RIPPLE))
 _SHARED_SD, _OWN_SD = 0.2, 0.03
 
+# The weights that decide friction at speeds which a log never reached. The usual torque is mostly
+# gravity, so once friction is known at a moderate speed [rad/s], a multiple of that is their scale.
+_AT_SPEED = np.array([drives.VISCOUS, drives.MEMORIES - 2, drives.MEMORIES - 1])
+_MODERATE_SPEED, _TIMES_FRICTION = 0.3, 2.0
+
 _GRAVITY = 9.81
 _LEAST_REACH = 0.2  # m
 
@@ -66,6 +71,20 @@ def prior_equation(body: Robot | Indices, coupling: Array | None, usual_torque: 
         trust=np.zeros(n),
         usual_torque=usual_torque.copy(),
     )
+
+
+def narrow_friction(prior: Gaussian, fitted: Equation) -> Gaussian:
+    """Return the prior with friction's growth with speed scaled to the friction of a first fit."""
+    features, (mean, covariance) = np.zeros(N_FEATURES), fitted.belief
+    memory, no_ripple = drives.settled_memory(np.ones(())), np.zeros(drives.N_RIPPLES)
+    drives.fill_features(0.0, _MODERATE_SPEED, 0.0, 0.0, memory, no_ripple, features)
+    features[: drives.VISCOUS], scale = 0.0, np.ones(len(mean))
+    of_drives = np.arange(len(mean))[-len(fitted.trust) * N_FEATURES :].reshape(-1, N_FEATURES)
+    for own, usual in zip(of_drives, fitted.usual_torque, strict=True):
+        # Its variance counts too, so that a joint which hardly moved keeps its wide prior.
+        square = (features @ mean[own]) ** 2 + features @ covariance[np.ix_(own, own)] @ features
+        scale[own[_AT_SPEED]] = min(_TIMES_FRICTION * np.sqrt(square) / usual, 1.0)
+    return Gaussian(prior.mean, prior.covariance * np.outer(scale, scale))
 
 
 def normalise_coupling(coupling: Array | None, n: int) -> Array:
