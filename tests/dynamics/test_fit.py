@@ -179,3 +179,13 @@ def test_a_log_with_another_load_is_named(caplog):
 def test_a_repeated_log_does_not_give_its_held_out_blocks_away():
     once, twice = (mt.fit_dynamics([recording()] * count, robot=robot()) for count in (1, 2))
     assert (twice.held_out_error > 0.9 * once.held_out_error).all()
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_after_a_slow_log_the_band_holds_at_full_speed(seed):
+    plant = mt.Plant(robot(), dt=0.004, seed=seed)
+    slow, fast = (
+        mt.record(plant, mt.Sinusoids.random(robot(), seed=seed + k, speed=speed), 30.0)
+        for k, speed in enumerate((0.25, 0.9))
+    )
+    assert mt.fit_dynamics(slow, robot=robot()).predict(fast).covers(fast.tau).mean() > 0.9

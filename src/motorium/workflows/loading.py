@@ -44,14 +44,16 @@ def one_model(saved: Any, path: PathLike, context: str | None) -> "Dynamics":
 
     if isinstance(saved, Dynamics):
         if context is not None:
-            raise MotoriumError(f"{path} holds a single model, so --context does not apply")
+            raise MotoriumError(f"{path} holds a single model, so no context applies; leave it out")
         return saved
     from motorium.context.discrete.bank import Bank
 
     if not isinstance(saved, Bank):
         raise MotoriumError(f"{path} holds no dynamics model; make one with motorium fit")
     if context is None and len(saved) > 1:
-        raise MotoriumError(f"{path} holds {listing(saved.names)}; pick one with --context")
+        raise MotoriumError(
+            f"{path} holds {listing(saved.names)}; pick one with --context, or in a problem with context"
+        )
     return saved[0 if context is None else context]
 
 
