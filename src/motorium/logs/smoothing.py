@@ -16,7 +16,9 @@ LOWEST_CUTOFF = 2.0  # Hz
 HIGHEST_CUTOFF = 40.0  # Hz: a rigid-body model says nothing of faster motion
 _HEADROOM = 2.5  # the filter starts to bite well below its cut-off
 _STANDS_OUT = 10.0  # energy this far above what the noise further up implies is motion
-_NOISE_GROWTH = 2  # noise per octave rises at least as this power of frequency; if white, as 3 or 5
+# The power of frequency as which noise per octave rises: surely, and then if that shows no motion,
+# as in a short log of abrupt moves, likely. For white noise in velocity it is 3.
+_NOISE_GROWTH = (1, 2)
 _WINDOW = 2.0  # s of signal in each spectrum
 _MOST_WINDOWS = 64
 
@@ -67,9 +69,12 @@ def choose_cutoff(log: Log) -> float:
     energy = np.exp(-0.5 * (octaves / 0.35) ** 2) @ power
     if not energy.any():
         return highest / 2
-    tilted = energy / candidates**_NOISE_GROWTH
-    floor = np.minimum.accumulate(tilted[::-1])[::-1]
-    last_motion = np.flatnonzero(tilted > _STANDS_OUT * floor).max(initial=0)
+    for growth in _NOISE_GROWTH:
+        tilted = energy / candidates**growth
+        motion = np.flatnonzero(tilted > _STANDS_OUT * np.minimum.accumulate(tilted[::-1])[::-1])
+        if len(motion):
+            break
+    last_motion = motion.max(initial=0)
     valley = candidates[last_motion + np.argmin(energy[last_motion:])]
     return min(float(_HEADROOM * valley), highest)
 
