@@ -108,13 +108,15 @@ def test_a_straight_arm_stays_straight_for_a_target_beyond_it():
 
 
 @pytest.mark.parametrize("priority", [None, 1])
-def test_straight_legs_squat(priority):
+@pytest.mark.parametrize("seconds", [None, 1.0, 2.5])
+def test_straight_legs_squat(seconds, priority):
     robot = mt.Robot.bundled("humanoid", floating_base=True)
     q = np.concatenate([[0, 0, 0.92, 1], np.zeros(30)])
     feet = [mt.Pose(x, robot.pose(q, x), priority=priority) for x in ("left_foot", "right_foot")]
-    pelvis = mt.Pose("pelvis", make_pose((0, 0, -0.15)) @ robot.pose(q, "pelvis"))
+    pelvis = mt.Pose("pelvis", robot.pose(q, "pelvis"))
     ik = mt.IK(robot, [*feet, pelvis, mt.Posture(q[7:])])
-    follow(ik, q, 300)
+    lower = sliding(pelvis, (0, 0, -0.15), 1.0)
+    follow(ik, q, 400, lambda t: lower(min(t / seconds, 1.0) if seconds else 1.0))
     assert ik.status.misses == ()
 
 

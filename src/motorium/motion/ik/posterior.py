@@ -81,9 +81,9 @@ def infer_step(block: Any, prior: float, pull: float, share: float, damping: flo
                 for j in range(n if found else 0):
                     s.step[j] = s.trial[j]
                 break
-            (doubt, risk), trying = _doubt(s, level, leading), False
-            for j in range(n if risk else 0):
-                s.stiffness[_OF_LEADERS, j] += risk * _LEVERAGE * gentle * s.bend_before[level, j]
+            doubt, trying = _doubt(s, level, leading), False
+            for j in range(n if doubt else 0):
+                s.stiffness[_OF_LEADERS, j] += doubt * _LEVERAGE * gentle * s.bend_before[level, j]
         for j in range(0 if last else n):
             s.stiffness[_INHERITED, j] += doubt * s.stiffness[_OF_LEADERS, j]
         before, most_doubt = heaviest, max(most_doubt, doubt)
@@ -219,10 +219,10 @@ def _to_remove(s: Solver, r: int, level: int) -> float:
 
 
 @inlined
-def _doubt(s: Solver, level: int, leading: float) -> tuple[float, float]:
+def _doubt(s: Solver, level: int, leading: float) -> float:
     """Return from 0 to 1 how badly the `trial` step may leave the leading rows' error standing.
 
-    Also return the part of that which comes from its being too long for the earlier levels.
+    It also counts if the step is too long for the limits on velocity, or for the earlier levels.
     """
     before = after = heaviest = 0.0
     for r in range(len(s.rows)):
@@ -237,7 +237,7 @@ def _doubt(s: Solver, level: int, leading: float) -> tuple[float, float]:
     if level:
         curved = expand(s.trial, s.bend_before[level], s.trial, len(s.trial))[1]
         risk = max(risk, _distrust(heaviest * curved**2 / before))
-    return max(_distrust(after / before), risk), risk
+    return max(_distrust(after / before), risk)
 
 
 @inlined
