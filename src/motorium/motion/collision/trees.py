@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from motorium.core.arrays import Array, Indices, Mask
 from motorium.core.jit import inlined, kernel, parallel_kernel
+from motorium.learn.fields.lanes import copy
 from motorium.motion.collision.packed import Scratch, World
 from motorium.motion.collision.pairs import collides
 from motorium.motion.collision.segments import free_until, part_way, stand
@@ -60,12 +61,6 @@ def _uniform(state: NDArray[np.uint64]) -> float:
     """Return the top bits of Knuth's 64-bit congruential generator, from 0 to 1."""
     state[0] = state[0] * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
     return (state[0] >> np.uint64(11)) * 2.0**-53
-
-
-@inlined
-def _copy(source: Array, out: Array) -> None:
-    for k in range(len(out)):
-        out[k] = source[k]
 
 
 @inlined
@@ -158,7 +153,7 @@ def find_route(
             search.proved[side, new] = search.blocked[side, new] = False
             last, gap, met = new, gap - reach, joined >= 0 and share == 1.0
             if joined < 0:
-                _copy(nodes[side, new], target)
+                copy(nodes[side, new], target)
                 joined, side, reach = new, 1 - side, search.reach
                 last, gap = _nearest(nodes[side], parents[side], sizes[side], target)
         if met:
@@ -198,11 +193,11 @@ def _trace(nodes: Array, parents: Indices, ends: tuple[int, int], route: Array) 
         count, i = count + 1, parents[0, i]
     i = ends[0]
     for k in range(count - 1, -1, -1):
-        _copy(nodes[0, i], route[k])
+        copy(nodes[0, i], route[k])
         i = parents[0, i]
     i = parents[1, ends[1]]
     while i >= 0:
-        _copy(nodes[1, i], route[count])
+        copy(nodes[1, i], route[count])
         count, i = count + 1, parents[1, i]
     return count
 
@@ -236,8 +231,8 @@ def shorten(
         saved = abs(u - v) * length - math.sqrt(_apart(a, b))
         if i < j and saved > _WORTHWHILE * length and is_free(world, work, scratch, search, a, b):
             count = _move_tail(route, count, j + 1, i + 3)
-            _copy(a, route[i + 1])
-            _copy(b, route[i + 2])
+            copy(a, route[i + 1])
+            copy(b, route[i + 2])
     return count
 
 
@@ -273,5 +268,5 @@ def _move_tail(route: Array, count: int, source: int, to: int) -> int:
     n = count - source
     for k in range(n):
         at = n - 1 - k if to > source else k
-        _copy(route[source + at], route[to + at])
+        copy(route[source + at], route[to + at])
     return to + n

@@ -7,6 +7,7 @@ import numpy as np
 from motorium.core.arrays import Array
 from motorium.core.jit import kernel, parallel_kernel
 from motorium.core.pinned import Pinned, unpin
+from motorium.learn.fields.lanes import clear
 from motorium.motion.collision.collider import Collider
 from motorium.motion.collision.packed import PAIR
 from motorium.motion.collision.pairs import add_gradient, near_pairs
@@ -104,8 +105,7 @@ def _fill(block: Any, scene: Any, q: Array, time: float, sight: float, closing: 
     settings["n_pairs"] = count
     for k in range(count):
         normal = s.jacobian[len(s.rows) + k]
-        for j in range(len(normal)):
-            normal[j] = 0.0
+        clear(normal)
         add_gradient(outer, s.work, found[k], 1.0, normal)
         gap = found[k]["distance"] - settings["margin"]
         s.approach[k] = gap * (closing if gap > 0 else max(closing, _CLOSING))

@@ -21,7 +21,7 @@ from motorium.core.arrays import (
 from motorium.core.errors import MotoriumError
 from motorium.core.pinned import Pinned
 from motorium.motion.collision.scene import Scene
-from motorium.motion.ik.results import Solution, Status
+from motorium.motion.ik.results import Solution, StepStatus
 from motorium.motion.ik.search import Search, new_search
 from motorium.motion.ik.solver import NO_MEMORY, as_metric, as_potential, new_solver
 from motorium.motion.ik.stepping import is_posture
@@ -126,7 +126,7 @@ class IK:
         return self._stepper.solver.value.joints["speed"].copy()
 
     @property
-    def status(self) -> Status:
+    def status(self) -> StepStatus:
         """What held the last step back, and the error that it left."""
         if self._last is None:
             raise MotoriumError("there is no status before the first step")
@@ -138,7 +138,7 @@ class IK:
         pressed = np.flatnonzero(normals @ s.step + s.approach[:n_pairs] < 1e-8).tolist()
         if self._last[1] and n_pairs:
             pressed.append(int(np.argmin(s.approach[:n_pairs])))
-        return Status(
+        return StepStatus(
             self._binding_limits(self._last[0]),
             tuple(dict.fromkeys(map(avoidance.names, pressed))) if avoidance else (),
             tuple(stack.misses(error, stack.weights)),

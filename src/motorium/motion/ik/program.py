@@ -11,6 +11,7 @@ import numpy as np
 
 from motorium.core.arrays import Array
 from motorium.core.jit import inlined, kernel
+from motorium.learn.fields.lanes import copy
 from motorium.motion.ik.gaussian import Belief, dot, solve_factor, solve_transpose
 from motorium.motion.tasks.layout import Records
 
@@ -53,8 +54,7 @@ def new_program(n: int, n_rows: int, n_soft: int) -> Program:
 @kernel
 def minimize(p: Program, b: Belief, aim: Array, n_bounds: int, x: Array) -> bool:
     """Write the solution under the first `n_bounds` to `x`; return whether there is one."""
-    for j in range(len(x)):
-        x[j] = aim[j]
+    copy(aim, x)
     solve_factor(b.factor, x)
     for i in range(n_bounds):
         p.bounds[i]["side"] = 0.0

@@ -18,7 +18,7 @@ _AT_LIMIT = 1e-9
 
 
 @dataclass(frozen=True)
-class Status:
+class StepStatus:
     """What held the last step back. As text, it is one sentence.
 
     Attributes:

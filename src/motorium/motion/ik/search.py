@@ -13,6 +13,7 @@ import numpy as np
 from motorium.core.arrays import Array
 from motorium.core.jit import inlined, parallel_kernel
 from motorium.core.pinned import unpin
+from motorium.learn.fields.lanes import copy
 from motorium.motion.ik.posterior import CAREFUL, infer_step, linearize, persistence
 from motorium.motion.ik.solver import Solver
 from motorium.motion.ik.stepping import advance, bound_positions, is_posture
@@ -100,9 +101,9 @@ def _begin(s: Solver, p: Search, start: Array, values: Array, out: Array) -> Non
     state["attempt"] = state["found"] = out[len(start) + 1] = 0
     state["miss"] = state["distance"] = math.inf
     if len(values):
-        _copy(values[state["problem"]], s.values)
+        copy(values[state["problem"]], s.values)
     _enter(s, p, _TRYING, start)
-    _copy(s.q, p.best)
+    copy(s.q, p.best)
 
 
 @inlined
@@ -111,7 +112,7 @@ def _enter(s: Solver, p: Search, phase: int, q: Array) -> None:
     state, shift = p.state[0], len(s.q) - len(s.joints)
     state["phase"], state["steps"], state["waited"] = phase, 0, 0
     state["record"], state["caution"] = math.inf, 1.0
-    _copy(q, s.q)
+    copy(q, s.q)
     for j in range(len(s.joints)):
         s.q[shift + j] = min(max(s.q[shift + j], s.joints[j]["lower"]), s.joints[j]["upper"])
         s.joints[j]["last"] = 0.0
@@ -184,7 +185,7 @@ def _end_attempt(s: Solver, p: Search, start: Array, miss: float) -> None:
         distance += s.metric[j, j] * (s.q[shift + j] - start[shift + j]) ** 2
     if miss < state["miss"] or (miss == 0 and distance < state["distance"]):
         state["miss"], state["distance"] = miss, distance
-        _copy(s.q, p.best)
+        copy(s.q, p.best)
     state["found"] += miss == 0
     attempt = state["attempt"]
     if attempt == len(p.draws) or state["found"] >= (_CHOICES if attempt else 1):
@@ -207,7 +208,7 @@ def _end_settling(s: Solver, p: Search, start: Array, miss: float) -> None:
     again = state["phase"] == _SETTLING
     if miss <= state["miss"] * 1.001 or (again and miss < _COMPROMISE * state["miss"]):
         state["miss"] = miss
-        _copy(s.q, p.best)
+        copy(s.q, p.best)
     if again and state["miss"] > 0 and state["attempt"]:
         _enter(s, p, _SETTLING_START, start)
     else:
@@ -240,15 +241,9 @@ def _unwind(s: Solver, start: Array) -> None:
 @inlined
 def _report(s: Solver, state: Any, out: Array) -> None:
     nq, n_rows = len(s.q), len(s.rows)
-    _copy(s.q, out)
+    copy(s.q, out)
     out[nq], out[nq + 2] = _judge(s)[0] == 0, state["attempt"]
-    _copy(s.error, out[nq + 3 :])
-    _copy(s.weights, out[nq + 3 + n_rows :])
+    copy(s.error, out[nq + 3 :])
+    copy(s.weights, out[nq + 3 + n_rows :])
     for r in range(n_rows):
-        _copy(s.jacobian[r], out[nq + 3 + 2 * n_rows + r * len(s.step) :])
-
-
-@inlined
-def _copy(source: Array, target: Array) -> None:
-    for k in range(len(source)):
-        target[k] = source[k]
+        copy(s.jacobian[r], out[nq + 3 + 2 * n_rows + r * len(s.step) :])

@@ -11,6 +11,7 @@ from typing import Any
 from motorium.core.arrays import LARGEST_READING, Array
 from motorium.core.jit import inlined, kernel
 from motorium.core.pinned import unpin
+from motorium.learn.fields.lanes import copy
 from motorium.motion.ik.gaussian import dot
 from motorium.motion.ik.memory import FREE, observe, remember
 from motorium.motion.ik.posterior import CAREFUL, infer_step, linearize
@@ -31,8 +32,7 @@ def take_step(block: Any, q: Array, dt: float) -> bool:
     if not is_posture(q, len(s.step)):
         return False
     difference(s.q, q, s.trial)
-    for k in range(len(q)):
-        s.q[k] = q[k]
+    copy(q, s.q)
     linearize(block)
     observe(s, s.trial, dt)
     bound_positions(s)
@@ -109,8 +109,7 @@ def _find_goal(block: Any, dt: float) -> None:
         for j in range(len(s.joints)):
             joint = s.joints[j]
             joint["follow"], joint["behind"] = joint["behind"] * (1 - doubt * doubt), s.step[j]
-    for r in range(len(s.rows)):
-        s.error[r] = s.last_error[r]
+    copy(s.last_error, s.error)
 
 
 @inlined

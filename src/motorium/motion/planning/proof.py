@@ -6,6 +6,7 @@ import numpy as np
 
 from motorium.core.arrays import Array
 from motorium.core.jit import inlined, parallel_kernel
+from motorium.learn.fields.lanes import clear
 from motorium.motion.collision.collider import Collider
 from motorium.motion.collision.packed import Scratch, World
 from motorium.motion.collision.pairs import collides, free_share
@@ -89,8 +90,7 @@ def _travel(
 ) -> float:
     """Write how far each joint would go in the whole duration at its top speed between shares."""
     steps, longest = len(peaks), duration
-    for j in range(len(out)):
-        out[j] = 0.0
+    clear(out)
     for k in range(max(int(first * steps), 0), min(int(last * steps) + 1, steps)):
         for j in range(len(out)):
             out[j] = max(out[j], duration * peaks[k, SPEED, j])
