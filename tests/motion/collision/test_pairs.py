@@ -101,3 +101,22 @@ def test_bad_postures(arm):
     ]:
         with pytest.raises(mt.MotoriumError, match=message):
             scene.clearance(robot, q)
+
+
+def test_all_contacts_of_many_spheres_are_the_nearest_of_each_pair_of_bodies():
+    robot = mt.Robot.bundled("humanoid")
+    q, ball = np.zeros(robot.nq), np.array([0.5, 0.1, 0.2])
+    scene = mt.Scene([mt.Sphere(ball, 0.1, name="ball")])
+    model, contacts = scene.collider(robot).model, scene.contacts(robot, q, np.inf)
+    placed = {"ball": (ball[None], np.array([0.1]))}
+    for name, spheres in model.spheres.items():
+        pose = robot.pose(q, name)
+        placed[name] = spheres[:, :3] @ pose[:3, :3].T + pose[:3, 3], spheres[:, 3]
+    pairs = {pair: x for pair, x in model.allowances.items() if x < np.inf}
+    pairs |= {(name, "ball"): 0.0 for name in model.names if robot.frame(name).row}
+    assert sorted(x[:2] for x in contacts) == sorted(pairs)
+    for link, other, distance, _ in contacts:
+        (a, a_radii), (b, b_radii) = placed[link], placed[other]
+        gaps = np.linalg.norm(a[:, None] - b, axis=2) - a_radii[:, None] - b_radii
+        assert_allclose(distance, gaps.min() + pairs[link, other], atol=1e-12)
+    assert (np.diff([x.distance for x in contacts]) >= 0).all()

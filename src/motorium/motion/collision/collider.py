@@ -1,7 +1,7 @@
 """One robot in one scene: the kernels' arrays, and checked calls on them."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +12,8 @@ from motorium.core.errors import MotoriumError
 from motorium.motion.collision.model import SphereModel
 from motorium.motion.collision.packed import Records, Scratch, World, new_scratch
 from motorium.motion.collision.segments import free_until, nearest_pairs
+
+_AT_ONCE = 64  # pairs of spheres that one search for contacts keeps
 
 
 class Contact(NamedTuple):
@@ -73,20 +75,32 @@ class Collider:
 
     def contacts(self, q: ArrayLike, margin: float = 0.0, time: float = 0.0) -> list[Contact]:
         """Return the pairs of bodies that are nearer than `margin` [m], the nearest first."""
-        q, room = self.posture("q", q), 64
-        while True:
-            gradients = np.zeros((1, room, self.robot.nv))
-            found, (count,) = self._list(q[None], time, margin, room, gradients)
-            if count < room:
-                break
-            room *= 8
-        nearest: dict[tuple[str, str], Contact] = {}
-        for k in np.argsort(found["distance"][0, :count]):
-            names = self.names(found[0, k])
-            nearest.setdefault(
-                names, Contact(*names, float(found[0, k]["distance"]), gradients[0, k])
-            )
-        return list(nearest.values())
+        return list(self.each_contact(q, margin, time))
+
+    def each_contact(self, q: ArrayLike, margin: float, time: float) -> Iterator[Contact]:
+        """Yield the `contacts` one by one, searching only as far as they are asked for.
+
+        Spheres can make millions of pairs, so each search leaves out the bodies that were named.
+        """
+        q, times, margin = self.posture("q", q)[None], as_each("time", time, 1), _as_margin(margin)
+        links, pairs, watched = self.world.nodes["link"], self.world.link_pairs, self.world.watched
+        room, watched, count = (self.robot.workspace(), self.scratch()), watched.copy(), _AT_ONCE
+        while count == _AT_ONCE:
+            world = self.world._replace(link_pairs=pairs, watched=watched)
+            gradients = np.zeros((1, _AT_ONCE, self.robot.nv))
+            (found,), (count,) = nearest_pairs(world, *room, q, times, margin, _AT_ONCE, gradients)
+            named = set()
+            for k in np.argsort(found["distance"][:count]):
+                link, other = links[found[k]["sphere"]], found[k]["other"]
+                other = other if other < 0 else links[other]
+                if (link, other) in named:
+                    continue
+                named.add((link, other))
+                yield Contact(*self.names(found[k]), float(found[k]["distance"]), gradients[0, k])
+                if other < 0:
+                    watched[-1 - other, link] = False
+                else:
+                    pairs = pairs[(pairs["first"] != link) | (pairs["second"] != other)]
 
     def free_until(
         self, start: ArrayLike, end: ArrayLike, margin: float = 0.0, times: ArrayLike = 0.0
@@ -111,12 +125,10 @@ class Collider:
             self.robot.difference(rows, rows)  # Refuses a quaternion that is none.
         return rows
 
-    def _list(
-        self, q: Array, time: ArrayLike, margin: float, room: int, *gradients: Array
-    ) -> tuple[Records, Indices]:
+    def _list(self, q: Array, time: ArrayLike, margin: float, room: int) -> tuple[Records, Indices]:
         model = self.world, self.robot.workspace(), self.scratch()
         times = as_each("time", time, len(q))
-        return nearest_pairs(*model, q, times, _as_margin(margin), room, *gradients)
+        return nearest_pairs(*model, q, times, _as_margin(margin), room)
 
 
 def _as_margin(margin: float) -> float:

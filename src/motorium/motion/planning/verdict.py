@@ -51,11 +51,11 @@ def touches(problem: Problem, x: Array, time: float) -> bool:
     return bool(nearest_pairs(*model, q, np.array([time]), 0.0, 0)[1][0])
 
 
-def contact(problem: Problem, x: Array, time: float, within: float = 0.0) -> str:
-    """Return a phrase for the nearest pair at the coordinates `x`, which must be `within` [m]."""
+def contact(problem: Problem, x: Array, time: float) -> str:
+    """Return a phrase for the nearest pair at the coordinates `x`."""
     assert problem.collider
     q = problem.chart.postures(x[None])[0]
-    link, other, distance, _ = problem.collider.contacts(q, within, time)[0]
+    link, other, distance, _ = next(problem.collider.each_contact(q, np.inf, time))
     depth = f"overlaps {other} by {-distance:.3g} m" if distance < 0 else f"touches {other}"
     return f"{link} {depth}"
 
@@ -103,7 +103,7 @@ def _collisions(problem: Problem, curve: Curve) -> list[Flaw]:
     def describe() -> str:
         x, times = curve.sample(shares)[0], curve.start + shares * curve.duration
         i = np.argmin(collider.clearance(problem.chart.postures(x), times))
-        return f"{contact(problem, x[i], times[i], np.inf)} {_when(curve, shares[i])}"
+        return f"{contact(problem, x[i], times[i])} {_when(curve, shares[i])}"
 
     return [Flaw(Kind.COLLISION, describe, shares)]
 
