@@ -208,3 +208,8 @@ def test_no_torque_near_a_limit_hides_between_samples(seed):
     for joint in range(7):
         limit = np.where(np.arange(7) == joint, most, np.inf)
         assert 0.995 < torques.peaks(curve, limit)[1][:, joint].max() / most[joint] < 1.2
+
+
+def test_editing_the_limits_of_one_plan_leaves_later_plans_alone():
+    mt.plan(ARM, START, [joint_goal()]).limits.acceleration[:] *= 4
+    assert_runnable(mt.plan(ARM, START, [joint_goal()]))

@@ -1,6 +1,7 @@
 """What the planner hands back."""
 
 from collections.abc import Iterable
+from copy import deepcopy
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -67,7 +68,7 @@ class Plan:
     @property
     def limits(self) -> Bounds:
         """The limits that it keeps, defaults included, with one value for each entry of dq."""
-        return self._problem.bounds
+        return deepcopy(self._problem.bounds)  # Later plans share these arrays.
 
     @property
     def duration(self) -> float:
