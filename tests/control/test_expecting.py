@@ -44,6 +44,32 @@ def test_nothing_of_a_recognised_load_is_left_to_be_weighed():
         assert np.abs(masses).max() < 0.2
 
 
+@each_weighing
+@pytest.mark.parametrize("mass", [1.0, 1.8])  # the bank's, and a new one
+def test_letting_go_keeps_to_the_rate_limit(kind, mass):
+    loop = new_loop(KINDS[kind](), rate_limit=300.0)
+    loop.plant.attach("tool0", mass)
+    last = loop.run(4.0).command[-1:]
+    loop.plant.drop("tool0")
+    loop.controller.expect_no_load()
+    run = loop.run(2.0)
+    assert np.abs(np.diff(run.command, axis=0, prepend=last)).max() < 300.0 * DT + 1e-9
+    assert loop.controller.load.mass == pytest.approx(0.0, abs=0.1)
+    assert not run.contact.any()
+
+
+def test_a_push_on_an_expected_load_leaves_only_the_load():
+    loop = new_loop({"model": mt.Augmented.of(bank()["empty"], "tool0")}, learn=True)
+    loop.run(3.0)
+    loop.plant.attach("tool0", 1.8, ramp=0.1)
+    loop.controller.expect_load()
+    loop.run(0.3)
+    loop.plant.push("tool0", (5.0, 10.0, -20.0), duration=0.4)
+    assert loop.run(3.0).contact.any()
+    assert loop.controller.load.mass == pytest.approx(1.8, abs=0.1)
+    assert loop.run(1.0).tracking_error < 0.01
+
+
 def test_a_load_cannot_be_expected_where_none_is_weighed():
     with pytest.raises(mt.MotoriumError, match="payload_frame="):
         mt.Monitor(bank(), dt=DT).expect_load()

@@ -142,8 +142,15 @@ class Controller:
         """Say that the load changes now, so that it is compensated as soon as it shows."""
         self._monitor.expect_load()
 
+    def expect_no_load(self) -> None:
+        """Say that the gripper lets go now, which leaves no load and a bank's first context."""
+        self._monitor.reset()
+
     def reset(self) -> None:
-        """Start afresh, as is needed after a pause. What was learned is kept."""
+        """Start afresh, as is needed after a pause. What was learned is kept.
+
+        The next command is not held to the rate limit, so do not call this in a running loop.
+        """
         self._monitor.reset()
         self._law.value.source[0] = 0
 

@@ -89,7 +89,7 @@ class Cell:
         """Take up a can, or with None let go. The controller is told when, but not what."""
         grip(self.plant, can)
         if can is None:
-            self.controller.reset()  # back to the bank's first context, with no load
+            self.controller.expect_no_load()
         else:
             self.controller.expect_load()
         self.grips[len(self)] = can
