@@ -1,12 +1,16 @@
 import re
 import shlex
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import motorium as mt
+from experiments.switching import accuracy
+from motorium.context.continuous.load import Load
 from motorium.workflows.demo import teacher, world
+from motorium.workflows.demo.shift import Carry, recall
 from tests.cli.shell import motorium
 
 
@@ -25,10 +29,20 @@ def test_the_demo_meets_its_targets_and_every_command_takes_its_files(tmp_path, 
     assert "Computed torque from the URDF" in Path("report.html").read_text(encoding="utf-8")
     q = mt.read_log("taught/01.csv").q
     assert np.abs(mt.load("posture.npz").gradient(q) + teacher.preference(q)).max() < 0.05
-    commands = re.search(r"```sh\n(.*?)```", Path("about-the-demo.md").read_text(), re.DOTALL)[1]
+    commands, views = re.findall(r"```sh\n(.*?)```", Path("about-the-demo.md").read_text(), re.S)
     for command in commands.replace("taught/*.csv", "taught/01.csv taught/02.csv").splitlines():
         result = motorium(*shlex.split(command)[1:])
         assert result.status == 0, result.err
+    if find_spec("viser"):
+        monkeypatch.setattr("motorium.report.viewer.stage.Stage.run", lambda *_: None)
+        for command in views.splitlines():
+            result = motorium(*shlex.split(command)[1:], "--port", "0")
+            assert result.status == 0, result.err
+
+    # Away from the ramps of the picks, the bank that was found tells the cans as the arm's did.
+    shift, bank, found = mt.read_log("shift.csv"), mt.load("cans.npz"), mt.load("found.npz")
+    told = [x.infer(shift).argmax(axis=1) for x in (found, bank)]
+    assert found.n_contexts == 4 and accuracy(*told) > 0.99
 
     # The ball is in the way: the same plan without it would hit it.
     text = Path("carry.toml").read_text()
@@ -37,6 +51,16 @@ def test_the_demo_meets_its_targets_and_every_command_takes_its_files(tmp_path, 
     path, robot = mt.read_log("clear.csv"), mt.Robot.load("arm7.urdf")
     scene = mt.Scene([mt.Sphere((0.56, 0.0, 0.33), 0.07)])
     assert scene.clearance(robot, path.q).min() < 0
+
+
+def test_a_can_is_recalled_only_if_nothing_further_is_weighed():
+    def load(mass):
+        return Load("tool0", mass * np.eye(10)[0], 0.05**2 * np.eye(10), None)
+
+    first = Carry(0, "can 1", True, load(1.8), 1.0, None)
+    assert recall([first], "can 1", load(0.03)) is first.load
+    for name, further in (("can 1", 0.3), ("can 1", -0.3), ("empty", 0.0)):
+        assert recall([first], name, load(further)) is None
 
 
 def test_the_demo_leaves_a_folder_of_other_files_alone(tmp_path):

@@ -46,22 +46,30 @@ def work(cell: Cell, cans: list[RigidBody], empty: Log) -> tuple[list[Carry], Ba
     cell.control_with(bank)
     for can in _ORDER:
         report_step(f"Carrying can {len(carries) + 1} of {len(_ORDER)}")
-        picked = len(cell)
+        settled = len(cell) + round(_SETTLED / DT)
         cell.grip(cans[can])
         cell.move([lifted, upright], RigidBody(FRAME, HEAVIEST), _LIFT_TIME)
-        name, load = cell.held()
-        earlier = [carry.load for carry in carries if carry.name == name]
+        name, further = cell.held()
+        known = recall(carries, name, further)
+        load = known or weigh(problem.model, cell.log(settled), frame=FRAME)
         began = cell.plant.time
-        cell.move([set_down, upright], earlier[0] if earlier else load)
-        log, duration = cell.log(picked + round(_SETTLED / DT)), cell.plant.time - began
-        if not earlier:
+        cell.move([set_down, upright], load)
+        log, duration = cell.log(settled), cell.plant.time - began
+        if known is None:
             name = f"can {len(logs)}"
             logs[name] = log
             bank = fit_contexts(logs, robot=robot)
             cell.control_with(bank)
         load = weigh(problem.model, log, frame=FRAME)
-        carries.append(Carry(can, name, not earlier, load, duration, log))
+        carries.append(Carry(can, name, known is None, load, duration, log))
         cell.grip(None)
         cell.wait(_OPENING)
         cell.move([back, upright], None)
     return carries, bank
+
+
+def recall(carries: list[Carry], name: str, further: Load) -> Load | None:
+    """Return the load of the can with this name, unless a `further` one shows it to be another."""
+    if not further.interval[0] < 0.0 < further.interval[1]:
+        return None
+    return next((carry.load for carry in carries if carry.name == name), None)
