@@ -77,7 +77,22 @@ def test_torque_that_no_chain_explains_is_refused(four_joints, monkeypatch):
     # Springs between every two joints are waves, but the weights of no chain.
     springs = np.sin(four_joints.q[:, :, None] - four_joints.q[:, None]).sum(axis=2)
     with pytest.raises(mt.MotoriumError, match=r"no chain of joints .* joint.* Give the robot"):
-        separate(replace(four_joints, tau=four_joints.tau + 10.0 * springs)[:2100])
+        separate(replace(four_joints, tau=four_joints.tau + 10.0 * springs)[:2800])
+
+
+def test_a_short_or_slow_log_is_refused_before_any_search(four_joints, monkeypatch):
+    monkeypatch.delattr(search, "find_skeletons")
+    short = four_joints[:1000]
+    slow = replace(short, time=5 * short.time, dq=short.dq / 5)
+    for log, cause in ((four_joints[:2000], "s of motion"), (slow, "cross their range")):
+        with pytest.raises(mt.MotoriumError, match=f"too short to tell.*{cause}"):
+            separate(log)
+
+
+def test_many_brief_contexts_are_not_counted(tmp_path):
+    log = noisy(record_labels(scara(tmp_path), np.arange(2800) // 400, 3), 3)
+    with pytest.raises(mt.MotoriumError, match="too short to tell"):
+        separate(log)
 
 
 def test_too_many_joints_are_refused_or_guessed_at(four_joints, monkeypatch, caplog):

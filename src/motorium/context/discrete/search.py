@@ -35,6 +35,9 @@ _EXACT_JOINTS = 3
 # A right skeleton's error is within this factor of the waves', which fit some of the noise too,
 # or else below this share of the joint's usual torque.
 _AS_GOOD, _NEGLIGIBLE = 2.0, 0.003
+# With less motion a skeleton fits well and still miscounts, as its masses stand in for loads.
+_LEAST_SECONDS, _SECONDS_EACH = 25.0, 10.0  # in all, and for each context
+_LEAST_STROKES = 4.0  # the joints' travel over the range that they use
 
 
 class Found(NamedTuple):
@@ -58,21 +61,22 @@ def find_contexts(
     if logs[0].n_joints <= _EXACT_JOINTS or wanted == 1:
         return _by_waves(logs, windows, wanted, seed)
     if logs[0].n_joints > MOST_JOINTS:
-        doubt = f"the axes of more than {MOST_JOINTS} joints cannot be found from their torques"
-    else:
-        report_step("Finding the joints' axes")
-        for skeleton in find_skeletons(windows, coupling_of(logs), seed):
-            found, unexplained = _by_skeleton(logs, skeleton, windows, wanted, seed)
-            if not unexplained:
-                return found
-        doubt = (
-            f"no chain of joints was found that explains the torque of {listing(unexplained)}, "
-            "as when the logs are short, the robot branches or a joint is not logged"
-        )
-    doubt = f"without a robot a load cannot be told from a change of motion here: {doubt}"
-    if wanted is None:
-        raise MotoriumError(f"{doubt}. Give the robot, or n_contexts to get a best guess")
-    logging.getLogger("motorium").warning(f"The contexts are a best guess, as {doubt}.")
+        _doubt(f"the axes of more than {MOST_JOINTS} joints cannot be found from torques", wanted)
+        return _by_waves(logs, windows, wanted, seed)
+    if scant := _scant(windows, wanted or 1):
+        _doubt(scant, wanted)
+    report_step("Finding the joints' axes")
+    for skeleton in find_skeletons(windows, coupling_of(logs), seed):
+        found, unexplained = _by_skeleton(logs, skeleton, windows, wanted, seed)
+        if not unexplained:
+            if wanted is None and (scant := _scant(windows, found.labels.max() + 1)):
+                _doubt(scant, wanted)
+            return found
+    _doubt(
+        f"no chain of joints was found that explains the torque of {listing(unexplained)}, "
+        "as when the robot branches or a joint is not logged",
+        wanted,
+    )
     return _by_waves(logs, windows, wanted, seed)
 
 
@@ -80,6 +84,31 @@ def by_first_visit(labels: Indices) -> Indices:
     """Return the labels numbered from 0 in the order in which they first appear."""
     _, first, dense = np.unique(labels, return_index=True, return_inverse=True)
     return np.argsort(np.argsort(first))[dense]
+
+
+def _doubt(cause: str, wanted: int | None) -> None:
+    """Refuse to count the contexts, or if their number was given, warn that they may be wrong."""
+    doubt = f"without a robot a load cannot be told from a change of motion here: {cause}"
+    if wanted is None:
+        raise MotoriumError(f"{doubt}. Give the robot, or n_contexts to get a best guess")
+    logging.getLogger("motorium").warning(f"The contexts are a best guess, as {doubt}.")
+
+
+def _scant(windows: Windows, count: int) -> str:
+    """Return why there is too little motion for a skeleton and `count` contexts; empty if not."""
+    moving = windows[windows.moving]
+    q, dq, _ = moving.middle
+    seconds, needed = moving.duration.sum(), max(_LEAST_SECONDS, _SECONDS_EACH * count)
+    if seconds < needed:
+        return f"the logs are too short to tell, with {seconds:.1f} s of motion and not {needed:g}"
+    extent = np.minimum(np.ptp(q, axis=0), 2 * np.pi)
+    strokes = np.sum(moving.duration @ np.abs(dq)) / extent.sum()
+    if strokes < _LEAST_STROKES:
+        return (
+            f"the logs are too short to tell at their pace, as the joints cross their range "
+            f"{strokes:.1f} times and not {_LEAST_STROKES:g}"
+        )
+    return ""
 
 
 def _by_skeleton(
