@@ -137,8 +137,8 @@ def _numbers(values: ArrayLike) -> list[float | None]:
     """Return values for JSON, rounded to five digits of their range."""
     array = np.asarray(values, dtype=float)
     finite = array[np.isfinite(array)]
-    spread = np.ptp(finite) if len(finite) else 0.0
-    rounded = array.round(5 - int(np.log10(spread))) if spread > 1e-100 else array
+    extent = np.ptp(finite) if len(finite) else 0.0
+    rounded = array.round(5 - int(np.log10(extent))) if extent > 1e-100 else array
     return np.where(np.isfinite(array), rounded, None).tolist()  # type: ignore[call-overload]
 
 

@@ -50,8 +50,8 @@ def load_table(rows: Sequence[tuple[str, Load]]) -> Table:
 def _cells(load: Load) -> list[str]:
     def triple(names: str, values: Array, sd: Array, digits: int) -> str:
         parts = [
-            "?" if name in load.undetermined else _within(value, spread, digits)
-            for name, value, spread in zip(names.split(), values, sd, strict=True)
+            "?" if name in load.undetermined else _within(value, error, digits)
+            for name, value, error in zip(names.split(), values, sd, strict=True)
         ]
         return "cannot tell" if set(parts) == {"?"} else "\n".join(parts)
 

@@ -52,7 +52,8 @@ def one_model(saved: Any, path: PathLike, context: str | None) -> "Dynamics":
         raise MotoriumError(f"{path} holds no dynamics model; make one with motorium fit")
     if context is None and len(saved) > 1:
         raise MotoriumError(
-            f"{path} holds {listing(saved.names)}; pick one with --context, or in a problem with context"
+            f"{path} holds {listing(saved.names)}; pick one with --context, or in a problem "
+            "with context"
         )
     return saved[0 if context is None else context]
 
