@@ -187,3 +187,11 @@ def test_the_kernels_agree_with_a_model_that_holds_the_load(model, rng, coupling
     covariance[:] = np.outer(mean, mean)
     compensate(e, empty, scale, scale.tracker.estimate, rigid, added)
     assert_allclose(rigid, held.payload / 2, atol=1e-10)
+
+
+@pytest.mark.parametrize("size", [1.0, 30.0])
+def test_the_covariance_stays_one_under_torque_that_no_load_explains(model, rng, size):
+    log = recording(EMPTY, BOX, EMPTY, hold=4.0, dt=0.004)
+    wrong = size * rng.normal(size=(len(log) // 50, 7)).repeat(50, axis=0)
+    loads = trace(new_filter(model), replace(log, tau=log.tau + wrong)).loads
+    assert min(np.linalg.eigvalsh(load.covariance)[0] for load in loads[::10]) > -1e-12

@@ -119,8 +119,7 @@ def track(e: Equation, c: Carrier, s: Tracker, seen: Array, elapsed: float) -> N
             belief = Gaussian(s.means[h], s.covariances[h])
             hypothesis.fade(s.conditions, belief)
             if s.born[h]:
-                share = _UNSETTLED * math.exp((s.born[h] - now) / _SETTLING)
-                _add_step(s.means[h], s.origins[h], share, belief.covariance)
+                _unsettle(s, h, _UNSETTLED * math.exp((s.born[h] - now) / _SETTLING))
             s.odds[h] += hypothesis.absorb(e, s.conditions, belief, h == 0)
     _elect(s, now)
     s.tally[N_WINDOWS] += 1
@@ -177,7 +176,7 @@ def _bear(s: Tracker, now: int) -> None:
         if abrupt:
             _forget(belief, k)
         else:
-            belief.covariance[k, k] += (_SLIGHT_SHAPE if k else _SLIGHT_MASS) ** 2
+            _loosen(belief.covariance, k, _SLIGHT_SHAPE if k else _SLIGHT_MASS)
     for first in range(N_PARAMETERS, size, N_ERRORS):
         _forget(belief, first + STICTION)
         if not abrupt:  # the friction of all joints may have changed alike
@@ -189,9 +188,34 @@ def _bear(s: Tracker, now: int) -> None:
 @inlined
 def _forget(belief: Gaussian, state: int) -> None:
     """Return one state to its prior."""
-    for k in range(len(belief.mean)):
-        belief.covariance[state, k] = belief.covariance[k, state] = 0.0
-    belief.mean[state], belief.covariance[state, state] = 0.0, 1.0
+    belief.mean[state] = 0.0
+    _loosen(belief.covariance, state, 1.0)
+
+
+@inlined
+def _loosen(covariance: Array, state: int, sd: float) -> None:
+    """Let a state have moved by about `sd`, but leave it no less certain than the prior does.
+
+    `_widen` would turn a larger variance negative.
+    """
+    share = min(sd**2, 1.0)
+    kept = math.sqrt(1.0 - share)
+    for k in range(len(covariance)):
+        covariance[state, k] *= kept
+        covariance[k, state] *= kept
+    covariance[state, state] += share
+
+
+@inlined
+def _unsettle(s: Tracker, h: int, share: float) -> None:
+    """Let a load go on along its step, as far as that is known, and within the prior as above."""
+    step, unknown, known = s.square[1, 0], s.square[1, 1], 0.0
+    for k in range(N_PARAMETERS):
+        step[k] = s.means[h, k] - s.origins[h, k]
+    for k in range(N_PARAMETERS):
+        unknown[k] = dot(step, s.covariances[h, k])
+        known += step[k] * (step[k] - unknown[k])
+    _add_step(step, unknown, share / max(share * known, 1.0), s.covariances[h])
 
 
 @kernel
@@ -210,7 +234,7 @@ def _elect(s: Tracker, now: int) -> None:
         s.tally[N_CHANGES] += 1
     if best > _N_ABRUPT:  # it may have found only part of a change that was not slight
         for k in range(N_PARAMETERS):
-            s.covariances[0, k, k] += (_LEFT_OVER * (s.means[0, 0] - s.origins[0, 0])) ** 2
+            _loosen(s.covariances[0], k, _LEFT_OVER * (s.means[0, 0] - s.origins[0, 0]))
 
 
 @kernel
