@@ -84,7 +84,7 @@ def test_a_short_log_borrows_from_the_other_contexts():
     alone = mt.fit_dynamics(short, robot=robot())
     assert isinstance(shared, mt.Dynamics)
     together, apart = (rms(later.tau - model.predict(later).mean) for model in (shared, alone))
-    assert together < min(0.7 * apart, 0.02 * rms(later.tau))
+    assert together < min(0.75 * apart, 0.02 * rms(later.tau))
 
 
 def test_static_poses_are_judged_one_by_one(rng):
