@@ -14,7 +14,7 @@ from motorium.motion.tasks.timed import END, Timed
 from motorium.report import posture as sections
 from motorium.report.document import Section, Table, show
 from motorium.workflows.outcome import Outcome
-from motorium.workflows.problem import read_problem
+from motorium.workflows.problem import Setting, read_problem
 from motorium.workflows.problem_parts import naming
 
 
@@ -25,15 +25,7 @@ def solve_file(path: PathLike, *, seed: int = 0) -> Outcome:
     robot, scene = problem.robot, problem.scene
     report_step("Solving")
     with naming(str(path)):
-        options = problem.keys.options("margin")
-        ik = IK(
-            robot,
-            tasks_at_end(problem.tasks),
-            scene=scene,
-            potential=problem.potential,
-            seed=seed,
-            **options,
-        )
+        ik = ik_for(problem, seed)
         solution = ik.solve(problem.start)
     clearance = None if scene is None else scene.clearance(robot, solution.q)
     verdict = "Every required task is met."
@@ -69,7 +61,19 @@ def solve_file(path: PathLike, *, seed: int = 0) -> Outcome:
     return Outcome(title, summary, facts, details, solution.converged)
 
 
-def tasks_at_end(tasks: list[Timed]) -> list[Task]:
+def ik_for(problem: Setting, seed: int = 0) -> IK:
+    """Return the solver for the posture in which a problem ends."""
+    return IK(
+        problem.robot,
+        _at_end(problem.tasks),
+        scene=problem.scene,
+        potential=problem.potential,
+        seed=seed,
+        **problem.keys.options("margin"),
+    )
+
+
+def _at_end(tasks: list[Timed]) -> list[Task]:
     """Return the tasks that a final posture must meet, with a warning if there are others."""
     if earlier := [timed.task.name for timed in tasks if timed.last < END]:
         logging.getLogger("motorium").warning(

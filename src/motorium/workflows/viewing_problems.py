@@ -8,7 +8,7 @@ from motorium.motion.ik.results import Solution
 from motorium.motion.planning.result import Plan
 from motorium.report.viewer.solving import MOTION, POSTURE, Puzzle, Solver
 from motorium.workflows.planning import solve_motion
-from motorium.workflows.posing import tasks_at_end
+from motorium.workflows.posing import ik_for
 from motorium.workflows.problem import Setting
 
 _HASTE = 0.1  # s that a plan may search during a drag
@@ -39,9 +39,7 @@ class _Postures:
 
     @cached_property
     def _ik(self) -> IK:
-        x = self._problem
-        options = x.keys.options("margin")
-        return IK(x.robot, tasks_at_end(x.tasks), scene=x.scene, potential=x.potential, **options)
+        return ik_for(self._problem)
 
     def solve(self, thorough: bool) -> Solution:
         solution = self._ik.solve(self._problem.start if thorough else self._q)
