@@ -1,7 +1,9 @@
 """Diagnosis: ordinary mistakes put into real and simulated logs, and what a fit makes of each.
 
 A mistake is named if a stop, a repair or a failed verdict has the word that settles it, and the
-joint. It is harmless if the fit goes through and still predicts the clean log.
+joint, and suspected if a doubtful verdict has them. It is harmless if the fit goes through and
+still predicts the clean log. Of the rest, those are hidden that leave the residual of plain least
+squares as it was: some other robot gives just that log.
 Usage: `python -m benchmarks.mistakes [NUMBER_OF_RANDOM_ARMS [FIRST_SEED]]`.
 """
 
@@ -22,7 +24,9 @@ from tests.identify.random_arms import RandomArm
 
 HARMLESS = 1.5  # times the error of a fit to the clean log, plus...
 NEGLIGIBLE = 0.02  # ...this share of the RMS torque
-OUTCOMES = ("named", "harmless", "refused", "misnamed", "doubted", "missed")
+VISIBLE = 1.1  # times the residual of least squares on the clean log, on any joint
+CAUGHT = ("named", "suspected", "harmless")
+OUTCOMES = (*CAUGHT, "hidden", "refused", "misnamed", "doubted", "missed")
 
 
 def on(log, joint, value, others=1.0):
@@ -121,6 +125,18 @@ def error(model, log):
     return np.sqrt(np.mean((model.predict(log).mean - log.tau) ** 2))
 
 
+def residual(robot, log):
+    """Return the share of each joint's effort that links, friction and springs leave."""
+    rows = slice(None, None, -(-len(log) // 1000))
+    q, tau, (dq, ddq) = log.q[rows], log.tau[rows], derivatives(log, rows)
+    drives = [x[..., None] * np.eye(robot.nv) for x in (q**0, q, np.sign(dq), dq, ddq)]
+    size = np.sqrt(np.mean(tau**2, axis=0)) + 1e-9
+    features = np.dstack([robot.regressor(q, dq, ddq), *drives]) / size[:, None]
+    features, targets = features.reshape(tau.size, -1), (tau / size).ravel()
+    left = targets - features @ np.linalg.lstsq(features, targets, rcond=None)[0]
+    return left.reshape(tau.shape).std(axis=0)
+
+
 def outcome(robot, faulty, words, clean, tolerance):
     """Return one of `OUTCOMES`, and what was said."""
     found = check_effort(check_log(faulty, robot), robot).findings
@@ -135,6 +151,10 @@ def outcome(robot, faulty, words, clean, tolerance):
         return "named" if all(word in said for word in words) else "refused", said
     if error(model, clean) < tolerance:
         return "harmless", said
+    if all(word in said for word in words) and "not certain" in said:
+        return "suspected", said
+    if np.all(residual(robot, faulty) < VISIBLE * residual(robot, clean)):
+        return "hidden", said
     return "doubted" if model.verdict.grade == "doubtful" else "missed", said
 
 
@@ -163,10 +183,11 @@ def report(title, cases):
     for robot, log in cases:
         for kind, result, _ in trials(robot, log, rng):
             counts[kind][result] += 1
-    print(f"{title:26}", *(f"{name:>9}" for name in OUTCOMES), "named or harmless")
+    print(f"{title:26}", *(f"{name:>9}" for name in OUTCOMES), "caught, of all and of the visible")
     for kind, count in counts.items():
-        good = (count["named"] + count["harmless"]) / count.total()
-        print(f"  {kind:24}", *(f"{count[name]:9}" for name in OUTCOMES), f"{good:6.0%}")
+        caught = sum(count[name] for name in CAUGHT)
+        shares = (f"{caught / (count.total() - out):6.0%}" for out in (0, count["hidden"]))
+        print(f"  {kind:24}", *(f"{count[name]:9}" for name in OUTCOMES), *shares, flush=True)
 
 
 def random_arms(seeds):

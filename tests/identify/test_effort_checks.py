@@ -6,6 +6,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from motorium.core.errors import MotoriumError
+from motorium.dynamics.model import Dynamics
 from motorium.identify.checks.effort import check_effort, guard, guard_comparison
 from motorium.logs.log import Log
 from motorium.logs.match import robot_for
@@ -125,12 +126,12 @@ def test_effort_that_holds_only_a_payload_stops():
 
 
 def test_bad_torque_does_not_stop_a_prediction_but_a_tilt_does(caplog):
-    log = guard_comparison(replace(recorded(), tau=recorded().tau / 11), ARM)
+    log = guard_comparison(replace(recorded(), tau=recorded().tau / 11), Dynamics.blank(ARM))
     assert log.tau is None
     assert "not compared" in caplog.text
-    assert guard_comparison(recorded(), ARM).tau is recorded().tau
+    assert guard_comparison(recorded(), Dynamics.blank(ARM)).tau is recorded().tau
     with pytest.raises(MotoriumError, match="tilted"):
-        guard_comparison(recorded((9.81, 0, 0)), ARM)
+        guard_comparison(recorded((9.81, 0, 0)), Dynamics.blank(ARM))
 
 
 def test_effort_free_of_gravity_stops():

@@ -73,7 +73,7 @@ class StreamChecks:
         self._is_opening = False
         try:
             with held_messages():
-                checked = guard(self._model.align(window), self._model.nominal, self._model)
+                checked = guard(self._model.align(window), self._model)
             dt = float(f"{usual_step(checked):.2g}")
             factors = _factors(window, checked)
         except MotoriumError as error:

@@ -107,7 +107,7 @@ class LogObservations:
     def of(cls, augmented: Augmented, log: Log) -> Self:
         """Return the observations in a log, after checking it."""
         model, equation = augmented.model, augmented.model.equation
-        windows = every_window(guard(model.align(log), model.nominal, model), equation.to_motors)
+        windows = every_window(guard(model.align(log), model), equation.to_motors)
         if not len(windows):
             raise MotoriumError(f"{log.name} is too short to weigh; record at least a second")
         observed = np.zeros((len(windows), model.n_joints, observations.WIDTH))

@@ -193,7 +193,7 @@ def predict_file(
     report_step(f"Reading {path}")
     log = model.align(read_log(path, robot=model.nominal, layout=layout))
     if log.tau is not None:
-        log = guard_comparison(log, model.robot, model)
+        log = guard_comparison(log, model)
     report_step("Predicting")
     predicted, note = model.predict(log), LogNote.of(log)
     facts: dict[str, Any] = {"output": str(output), "joints": model.joint_names, **asdict(note)}

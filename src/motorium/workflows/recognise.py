@@ -83,7 +83,7 @@ def recognise_files(
 
 def _recognise(bank: Bank, method: str, item: tuple[Callable[[], Log], Path]) -> _LabelledLog:
     read, table = item
-    log = guard(bank.shared.align(read()), bank.shared.nominal, bank.shared)
+    log = guard(bank.shared.align(read()), bank.shared)
     probabilities = bank.infer(log, method)
     labels = probabilities.argmax(axis=1)
     columns = {f"p_{name}": p for name, p in zip(bank.names, probabilities.T, strict=True)}

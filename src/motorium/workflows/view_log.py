@@ -109,7 +109,7 @@ def _wrench_history(model: Dynamics, log: Log, frame: str) -> WrenchHistory:
     from motorium.workflows.force import estimate_forces
 
     report_step("Estimating forces")
-    forces = estimate_forces(model, guard(model.align(log), model.nominal, model), frame)
+    forces = estimate_forces(model, guard(model.align(log), model), frame)
     return WrenchHistory(frame, Prediction(forces.wrench, forces.sd**2), forces.contact > 0)
 
 
@@ -155,13 +155,13 @@ def _with_estimates(
     shared, saved = models.shared, models.saved
     log = shared.align(log)
     if log.tau is not None:
-        log = guard_comparison(log, shared.robot, shared)
+        log = guard_comparison(log, shared)
     load_history = contexts = None
     if frame is not None and log.tau is not None:
         model, context = models.baseline()
         augmented = Augmented.of(saved if isinstance(saved, Augmented) else model, frame)
         report_step("Weighing")
-        load_history = weigh_causally(augmented, guard(log, shared.nominal, shared), recording.time)
+        load_history = weigh_causally(augmented, guard(log, shared), recording.time)
         load_history = load_history._replace(context=context)
     if isinstance(saved, Bank) and log.tau is not None:
         report_step("Recognising")

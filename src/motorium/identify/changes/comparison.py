@@ -91,7 +91,7 @@ class Comparison:
         check_comparable(model, frame)
         if isinstance(model, ServoModel):
             return cls._of_servos(model, log, frame)
-        deviations, log = Deviations.of(model, frame), guard(model.align(log), model.nominal, model)
+        deviations, log = Deviations.of(model, frame), guard(model.align(log), model)
         found = Explanation.of(deviations, deviations.hypotheses(), _windows_of(model, log))
         friction, friction_sd = _friction_levels(found)
         cautions = tuple(_cautions(found, friction_sd))

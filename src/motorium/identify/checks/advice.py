@@ -58,7 +58,7 @@ class Advice:
             return [replace(x, severity="note") for x in self._signs() if self._explanation.fits]
         if (scale and scale.code == "effort-gravity-free") or not self._explanation.fits:
             return [scale] if scale else []
-        if self.reading.weightless:
+        if self.reading.weightless and Kind.WEIGHTLESS not in self._diagnosis.marginal:
             return [gravity_free_finding()]
         # The layout's other keys refer to joints, so their order is settled first.
         if order := list(self._order()):
@@ -68,6 +68,9 @@ class Advice:
         # Gains that are proposed carry the sign, so that one line settles both.
         signed = any(x.severity == "stop" for x in gains)
         found += [x for x in self._signs() if not signed or x.severity == "repaired"]
+        if self.reading.weightless:
+            free = gravity_free_finding()
+            found.append(self._finding(Kind.WEIGHTLESS, free.code, free.message, free.remedy))
         return [*found, *gains, *self._delay(), *self._load()]
 
     def _finding(self, kind: Kind, code: str, message: str, remedy: str | None) -> Finding:
@@ -171,6 +174,7 @@ class Advice:
         kind = Kind.SIGN if Kind.SIGN in self._diagnosis.certain else Kind.DIRECTION
         # With its weight added back, effort cannot simply be reversed.
         repairable = wrong.all() and not self._layout.gravity_compensated
+        repairable &= Kind.SIGN not in self._diagnosis.marginal
         if repairable and self._layout.effort_signs is None:
             line = layout_line("effort_signs", -1)
             yield Finding("effort-sign", "repaired", message + _REVERSED, line)
@@ -226,11 +230,14 @@ class Advice:
     def _load(self) -> Iterator[Finding]:
         mass, time = self._explanation.added_mass, self._evidence.sample.time
         enough = abs(mass) > _LEAST_LOAD * self._evidence.robot.parameters[:, 0].sum()
-        if enough and Kind.LOAD in self._diagnosis.certain:
+        if enough and self.reading.load_from < 1:
             when = time[np.clip(int(self.reading.load_from * len(time)), 0, len(time) - 1)]
             where = f"row {when:.0f}" if self._log.time is None else f"{when:.1f} s"
             message = f"The load changes by about {mass:+.2g} kg near {where}."
-            yield Finding("load-change", "note", message)
+            if Kind.LOAD in self._diagnosis.certain:
+                yield Finding("load-change", "note", message)
+            else:
+                yield self._finding(Kind.LOAD, "effort-load", message, None)
 
 
 _REVERSED = " It was reversed on all joints."

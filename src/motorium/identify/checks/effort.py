@@ -35,12 +35,13 @@ _SET_UP_CODES = (
 )
 
 
-def guard(log: AnyLog, robot: Robot | None, model: Dynamics | None = None) -> AnyLog:
+def guard(log: AnyLog, against: Robot | Dynamics | None) -> AnyLog:
     """Return a log whose torque can be relied on, after all checks and repairs, or raise.
 
-    With a robot, pass both as `robot_for` returns them. A `model` to which the log is aligned
-    overrules the diagnosis if it explains the log as it is.
+    With a robot, pass both as `robot_for` returns them. With a model, align the log to it first.
+    The model overrules the diagnosis if it explains the log as it is.
     """
+    model, robot = (against, against.nominal) if isinstance(against, Dynamics) else (None, against)
     checked = check_log(log, robot)
     if checked.tau is None and log.q_des is not None:
         raise MotoriumError(
@@ -58,12 +59,12 @@ def guard(log: AnyLog, robot: Robot | None, model: Dynamics | None = None) -> An
     return checked
 
 
-def guard_comparison(log: AnyLog, robot: Robot | None, model: Dynamics | None = None) -> AnyLog:
+def guard_comparison(log: AnyLog, model: Dynamics) -> AnyLog:
     """Do as `guard` for a checked log whose torque is only compared with a prediction.
 
     Torque that cannot be relied on is dropped with a note. Signs of a wrong set-up still raise.
     """
-    checked = log if robot is None else _check_beside(model, log, robot)
+    checked = log if model.robot is None else _check_beside(model, log, model.robot)
     for found in checked.findings:
         if found.severity == "stop" and found.code not in _SET_UP_CODES:
             message = f"Logged torque is not compared. {found.message}"

@@ -7,6 +7,7 @@ free, since effort in other units looks like a file whose masses are all wrong.
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -38,9 +39,10 @@ _MOST_UNEXPLAINED = 0.3
 _PAST_LIMIT_COST = 8.0  # nats for each joint
 _WEIGHT_OF_FILE = 0.1  # of the scale 1, against a joint's ratio of signal to noise
 _LARGEST_RATIO = 1e7  # of effort to torque, in any units
+_LEAST_INFORMATION = 0.1  # of a whole shift, so that a faint one is not magnified into a match
 _ITERATIONS = 20
 _SETTLED = 0.5  # nats
-_PAYLOAD = 4  # parameters: mass and first moments
+STATIC_PARAMETERS = 4  # of a body: its mass and first moments
 
 
 class Widths(NamedTuple):
@@ -60,6 +62,8 @@ class Explanation:
         stretch: the evidence that was spent on links far from the file's.
         unexplained: the share that is left of the squared effort that the drives do not explain.
         added_mass: the change of payload, if the reading has one, in the file's scale [kg].
+        links: (n_bodies, 10) the likeliest parameters of the links, in the units of effort.
+        friction_scores: (n,) each joint's friction along its effort, in standard deviations.
         parameters: the likeliest, for each joint's features and in the units of its effort.
     """
 
@@ -69,6 +73,8 @@ class Explanation:
     stretch: float
     unexplained: float
     added_mass: float
+    links: Array
+    friction_scores: Array
     parameters: Array
     widths: Widths
 
@@ -105,6 +111,7 @@ class Evidence:
         self._mean = np.eye(len(self._group))[self._file]
         own = np.dstack([np.ones_like(effort), sample.q - sample.q.mean(axis=0)])
         self._springs = np.einsum("rjk,ji->jrik", own, np.eye(n)).reshape(n, len(effort), -1)
+        self._beyond: dict[bytes, int] = {}
         self._last: tuple[bytes, tuple[Array, Array]] | None = None
 
     def explain(
@@ -112,7 +119,6 @@ class Evidence:
     ) -> Explanation:
         """Return the account of the sample under a reading, from the widths of a similar one."""
         gram, friction, scale, factors = self._scaled(reading)
-        beyond = past_limits(self.robot, reading.states(self.sample)[0]).sum()
         rows, count = len(self.sample.q), self.sample.independent
         flat, group = gram[:, :-1, :-1].reshape(len(gram), -1), self._group
         target = gram[:, :-1, -1] - gram[:, :-1, self._file]
@@ -140,22 +146,59 @@ class Evidence:
             if before - (before := (deviance + spent.sum()) / 2) < _SETTLED:
                 break
         mean, file_sd = self._mean + step, np.sqrt(covariance[self._file, self._file])
-        # Masses are positive, and friction takes energy.
         doubt = np.sum(friction[:, :-1] @ covariance * friction[:, :-1], axis=1)
         doubt += noise * (_FRICTION_DOUBT**2 + 1 / count)
-        taken = (friction[:, -1] - friction[:, :-1] @ mean) * np.sign(reading.factors)
-        possible = sum(map(_log_probability, [*taken / np.sqrt(doubt), mean[self._file] / file_sd]))
-        links = self.robot.parameters.size
+        friction_scores = (friction[:, -1] - friction[:, :-1] @ mean) / np.sqrt(doubt)
+        positive_mass = _log_probability(mean[self._file] / file_sd)
+        stated = self.robot.parameters
         return Explanation(
-            evidence=float(possible - _PAST_LIMIT_COST * beyond - before),
+            evidence=float(self.log_possible(reading, friction_scores) + positive_mass - before),
             scale=float(scale * mean[self._file]),
             scale_sd=float(scale * file_sd),
-            stretch=float(spent[: len(self.robot.parameters)].sum() / 2),
+            stretch=float(spent[: len(stated)].sum() / 2),
             unexplained=float(rows * errors.sum() / gram[:, -1, -1].sum()),
-            added_mass=float(mean[links] / (mean[self._file] or 1.0)),
+            added_mass=float(mean[stated.size] / (mean[self._file] or 1.0)),
+            links=scale * (mean[self._file] * stated + mean[: stated.size].reshape(stated.shape)),
+            friction_scores=friction_scores,
             parameters=mean * factors[:, :-1],
             widths=Widths(noise, widths),
         )
+
+    def log_possible(self, reading: Reading, friction_scores: Array) -> float:
+        """Return the log of the chance that friction takes energy and joints keep their limits."""
+        if (key := reading.motion_key) not in self._beyond:
+            self._beyond[key] = past_limits(self.robot, reading.states(self.sample)[0]).sum()
+        dissipative = sum(map(_log_probability, friction_scores * np.sign(reading.factors)))
+        return dissipative - _PAST_LIMIT_COST * self._beyond[key]
+
+    def score_test(self, reading: Reading, explanation: Explanation) -> Callable[[Array], Array]:
+        """Return the function that gives the evidence (m,) that m shifts of the errors could gain.
+
+        It takes (n, n_rows, m, any): each shift is the best combination along the last axis. The
+        prior is not widened, so that links which were bent to fit a mistake count against it.
+        """
+        sample, factors = self.sample, self._scaled(reading)[3]
+        weights = np.sqrt(sample.independent / len(sample.q) / explanation.widths.noise)
+
+        def whitened(columns: Array) -> Array:
+            rest = sample.without_drives(columns.reshape(*columns.shape[:2], -1))
+            return (rest * weights[:, None, None]).reshape(-1, rest.shape[-1])
+
+        columns = whitened(self._columns(reading) * factors[:, None])
+        features, errors = columns[:, :-1], columns[:, -1] - columns[:, self._file]
+        root = np.linalg.cholesky(features.T @ features + self._precision)
+        absorbed = features @ dtrtri(root, lower=True)[0].T
+        errors -= absorbed @ (errors @ absorbed)
+
+        def gains(shifts: Array) -> Array:
+            flat, each = whitened(shifts), shifts.shape[2:]
+            whole, part = (x.T.reshape(*each, -1) for x in (flat, absorbed.T @ flat))
+            information = whole @ whole.swapaxes(1, 2) - part @ part.swapaxes(1, 2)
+            score = whole @ errors
+            inverse = np.linalg.pinv(information + _LEAST_INFORMATION * np.eye(each[1]))
+            return np.einsum("mi,mij,mj->m", score, inverse, score) / 2
+
+        return gains
 
     def errors(self, reading: Reading, explanation: Explanation, fitted: Mask) -> Array:
         """Return the weighted errors (n_rows, n), with the drives fitted to some of the rows."""
@@ -192,8 +235,7 @@ class Evidence:
 
     def _moments(self, reading: Reading) -> tuple[Array, Array]:
         """Return each joint's Gram matrix of features and effort, and their part in friction."""
-        parts = reading.order, reading.directions, reading.offsets, reading.gravity
-        key = np.r_[*parts, reading.delay, reading.load_from, reading.weightless].tobytes()
+        key = reading.motion_key + np.array([reading.delay, reading.load_from]).tobytes()
         if self._last is None or self._last[0] != key:
             columns = self._columns(reading)
             friction = (self.sample.friction_gauge[:, None] @ columns)[:, 0]
@@ -204,9 +246,7 @@ class Evidence:
 
     def _columns(self, reading: Reading) -> Array:
         """Return the features and then the effort of each logged column, (n, n_rows, any)."""
-        robot, sample = self.robot, self.sample
-        if not np.array_equal(reading.gravity, robot.gravity):
-            robot = robot.with_gravity(reading.gravity)
+        robot, sample = reading.mounted(self.robot), self.sample
         q, dq, ddq = reading.states(sample)
         links = robot.regressor(q, dq, ddq).transpose(1, 0, 2)[reading.order]
         links *= reading.directions[:, None, None]
@@ -215,8 +255,9 @@ class Evidence:
             of_file -= (
                 robot.inverse_dynamics(q, 0 * q, 0 * q)[:, reading.order] * reading.directions
             ).T
-        loaded = np.arange(len(sample.q)) >= reading.load_from * len(sample.q)
-        payload = links[..., -N_PARAMETERS:][..., :_PAYLOAD] * loaded[:, None]
+        payload = (
+            links[..., -N_PARAMETERS:][..., :STATIC_PARAMETERS] * reading.loaded(sample)[:, None]
+        )
         per_load = (np.abs(of_file) * sample.direction.T)[..., None] * np.eye(robot.nv)[:, None]
         effort = sample.effort(reading.delay).T
         return np.dstack([links, payload, per_load, of_file, self._springs, effort])
@@ -228,11 +269,16 @@ def _link_priors(robot: Robot, effort: Array) -> list[Array]:
     typical, length = typical_body(robot, effort)
     mean = masses.mean() or typical
     sd = _SHAPE_SD * parameter_scales(masses[:, None] + 0.1 * mean, length)
-    sd[:, _PAYLOAD:] += _INERTIA_SD * np.abs(robot.parameters[:, _PAYLOAD:]).max(axis=1)[:, None]
+    sd[:, STATIC_PARAMETERS:] += (
+        _INERTIA_SD * np.abs(robot.parameters[:, STATIC_PARAMETERS:]).max(axis=1)[:, None]
+    )
     payload = parameter_scales(_PAYLOAD_SD * mean, length / 2)
     sd[-1] += payload
     links = zip(_DENSITY_SD * robot.parameters, sd, strict=True)
-    return [*(np.outer(x, x) + np.diag(y**2) for x, y in links), np.diag(payload[:_PAYLOAD] ** 2)]
+    return [
+        *(np.outer(x, x) + np.diag(y**2) for x, y in links),
+        np.diag(payload[:STATIC_PARAMETERS] ** 2),
+    ]
 
 
 def _log_probability(score: float) -> float:

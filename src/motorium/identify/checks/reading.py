@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from motorium.core import Array, Indices
+from motorium.core import Array, Indices, Mask
 from motorium.identify.checks.sample import Sample
 from motorium.robot import Robot
 
@@ -16,7 +16,7 @@ _QUARTER = np.pi / 2
 _SMALL_TURN = 0.3  # of a quarter turn
 _DELAYS = (-0.03, 0.015, 0.04, 0.1, 0.2)  # s
 _FACTORS = (0.25, 0.5, 2.0, 4.0)
-_LOAD_SHARES = (0.2, 0.35, 0.5, 0.65, 0.8)
+_LOAD_SHARES = np.linspace(0.06, 0.94, 45).tolist()
 _SLOPE = 0.15  # rad
 _NEGLIGIBLE = 0.005  # of the largest torque: a joint that needs less shows no gain
 _SILENT = 0.2  # of the file's torque: a joint with less effort may report none at all
@@ -96,6 +96,21 @@ class Reading:
             case Kind.LOAD:
                 self.load_from = float(value[0])
 
+    @property
+    def motion_key(self) -> bytes:
+        """What is equal for readings under which the robot's links need the same torque."""
+        parts = self.order, self.directions, self.offsets, self.gravity, [self.weightless]
+        return np.concatenate(parts).tobytes()
+
+    def mounted(self, robot: Robot) -> Robot:
+        """Return the robot under this reading's gravity."""
+        same = np.array_equal(self.gravity, robot.gravity)
+        return robot if same else robot.with_gravity(self.gravity)
+
+    def loaded(self, sample: Sample) -> Mask:
+        """Return the rows (n_rows,) in which the payload has changed."""
+        return np.arange(len(sample.q)) >= self.load_from * len(sample.q)
+
     def states(self, sample: Sample) -> tuple[Array, Array, Array]:
         """Return the robot's q, dq and ddq at the sample's rows, in the robot's order."""
         columns = np.argsort(self.order)
@@ -136,23 +151,6 @@ def candidates(robot: Robot, sample: Sample) -> Iterator[Change]:
         down, axes = robot.gravity / np.linalg.norm(robot.gravity), np.r_[np.eye(3), -np.eye(3)]
         tilts = [*axes[axes @ down < 0.99], *(down + _SLOPE * axes[abs(axes @ down) < 0.9])]
         yield from (Change(Kind.TILT, value=tuple(tilt)) for tilt in tilts)
-
-
-def is_probe(change: Change) -> bool:
-    """Return whether a change is among the few small ones of which any mistake favours some."""
-    single = len(change.joints) == 1
-    match change.kind:
-        case Kind.ZERO | Kind.GAIN:
-            return single and abs(change.value[0]) < 1
-        case Kind.TILT:
-            return sum(map(bool, change.value)) > 1
-        case Kind.DELAY:
-            return abs(change.value[0]) < _DELAYS[2]
-        case Kind.DIRECTION:
-            return change.value[0] > 0
-        case Kind.LOAD:
-            return change.value[0] in _LOAD_SHARES[::2]
-    return change.kind is not Kind.ORDER
 
 
 def _reorderings(robot: Robot) -> Iterator[Change]:

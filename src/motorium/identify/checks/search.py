@@ -1,27 +1,31 @@
 """Finding the likeliest reading of a log, by forward stepwise model selection.
 
-Each change must pay for itself in evidence. A round scores all single changes roughly, refines the
-best few, and keeps the winner. Changes that a later one has made needless are taken back. A few
-probes come first, so that a sound log is passed quickly.
+Each change must pay for itself in evidence. A round screens all single changes by a score test,
+fits the promising ones, refines the best few, and keeps the winner. Changes that a later one has
+made needless are taken back.
 """
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from motorium.identify.checks.evidence import Evidence, Explanation
-from motorium.identify.checks.reading import Change, Kind, Reading, candidates, is_probe
+from motorium.identify.checks.reading import Change, Kind, Reading, candidates
+from motorium.identify.checks.screening import expected_gains
 
-COST = 20.0  # nats that a change must gain: far above chance, as no model here is exact
+COST = 10.0  # nats that a change must gain to be mentioned
 TIE = 4.0  # nats within which the data cannot choose
-_CERTAIN = 12.0  # nats beyond its cost, with which a change is beyond doubt
-_SUSPECT = 3.0  # nats that a probe must gain for the search to begin
+_MARGINAL = 10.0  # nats more, short of which it may still be chance, as no model here is exact
+_CERTAIN = 22.0  # nats more, with which it is beyond doubt
+_PROMISING = 5.0  # nats that the score test must expect for a change to be fitted
 _MOST_LEFT = 0.15  # of the variance of a joint's effort, for it to count as explained
 _MOST_CHANGES = 5
+_MOST_FITTED, _MOST_ALIKE = 24, 2  # changes in a round; of one kind on the same joints
 _SHORTLIST = 6
 _HALVINGS = 4
-_FIRST_STEPS = {Kind.ZERO: 0.3, Kind.GAIN: 0.35, Kind.DELAY: 0.016, Kind.TILT: 0.2, Kind.LOAD: 0.08}
+_FIRST_STEPS = {Kind.ZERO: 0.3, Kind.GAIN: 0.35, Kind.DELAY: 0.016, Kind.TILT: 0.2, Kind.LOAD: 0.02}
 
 
 @dataclass(frozen=True)
@@ -35,50 +39,52 @@ class Hypothesis:
 
 @dataclass(frozen=True)
 class Diagnosis:
-    """The likeliest reading, its kinds of change that are beyond doubt, and its close rivals."""
+    """The likeliest reading, with its close rivals.
+
+    Attributes:
+        certain, marginal: its kinds of change that are beyond doubt, and those that may be chance.
+    """
 
     best: Hypothesis
-    certain: frozenset[Kind] = frozenset()
-    rivals: tuple[Hypothesis, ...] = ()
+    certain: frozenset[Kind]
+    marginal: frozenset[Kind]
+    rivals: tuple[Hypothesis, ...]
 
 
 def diagnose(evidence: Evidence, is_open: Callable[[Change], bool]) -> Diagnosis:
     """Return the likeliest reading of a sample, by those changes that are open."""
     best = _weigh(evidence, ())
     changes = list(filter(is_open, candidates(evidence.robot, evidence.sample)))
-    probes = (_weigh(evidence, (x,), best, iterations=1) for x in filter(is_probe, changes))
-    sound = best.explanation.fits and best.explanation.stretch < _SUSPECT
-    if sound and all(probe.score + COST < best.score + _SUSPECT for probe in probes):
-        return Diagnosis(best)
     tried: list[Hypothesis] = []
     for _ in range(_MOST_CHANGES):
         found = _extensions(evidence, best, changes)
         tried += found
         if not found or found[0].score <= best.score:
             break
+        is_marginal = found[0].score < best.score + _MARGINAL
         best = _pruned(evidence, found[0])
-    certain = {
-        change.kind
+        if is_marginal:  # nothing is built on a change that may be chance
+            break
+    gains = [
+        (change.kind, best.score - _without(evidence, best, place).score)
         for place, change in enumerate(best.changes)
-        if best.score > _without(evidence, best, place).score + _CERTAIN
-    }
+    ]
+    certain = frozenset(kind for kind, gain in gains if gain > _CERTAIN)
+    marginal = frozenset(kind for kind, gain in gains if gain < _MARGINAL) - certain
     close = (x for x in sorted(tried, key=lambda x: -x.score) if x.score > best.score - TIE)
     rivals = tuple(x for x in close if _outline(x) != _outline(best)) if best.changes else ()
-    return Diagnosis(best, frozenset(certain), rivals)
+    return Diagnosis(best, certain, marginal, rivals)
 
 
 def _weigh(
-    evidence: Evidence,
-    changes: tuple[Change, ...],
-    near: Hypothesis | None = None,
-    iterations: int = 2,
+    evidence: Evidence, changes: tuple[Change, ...], near: Hypothesis | None = None
 ) -> Hypothesis:
     """Return the hypothesis of these changes: roughly, if the widths of one `near` it are given."""
     reading = Reading.of(evidence.robot, changes)
     if near is None:
         explanation = evidence.explain(reading)
     else:
-        explanation = evidence.explain(reading, near.explanation.widths, iterations)
+        explanation = evidence.explain(reading, near.explanation.widths, iterations=2)
     return Hypothesis(changes, explanation, explanation.evidence - COST * len(changes))
 
 
@@ -88,13 +94,31 @@ def _without(evidence: Evidence, hypothesis: Hypothesis, place: int) -> Hypothes
 
 def _extensions(evidence: Evidence, base: Hypothesis, changes: list[Change]) -> list[Hypothesis]:
     """Return the best hypotheses with one change more than `base`, the very best first."""
-    rough = [_weigh(evidence, (*base.changes, change), base) for change in changes]
+    rough = [_weigh(evidence, x, base) for x in _promising(evidence, base, changes)]
     shortlist: dict[tuple[Kind, tuple[int, ...]], Hypothesis] = {}
     for trial in sorted(rough, key=lambda x: -x.score):
         if len(shortlist) < _SHORTLIST and trial.score + COST > base.score + TIE:
             shortlist.setdefault(trial.changes[-1][:2], trial)
     found = (_refined(evidence, _weigh(evidence, x.changes), -1) for x in shortlist.values())
     return sorted((x for x in found if _is_borne_out(evidence, x)), key=lambda x: -x.score)
+
+
+def _promising(
+    evidence: Evidence, base: Hypothesis, changes: list[Change]
+) -> list[tuple[Change, ...]]:
+    """Return the extensions of `base` by one change that are worth a fit."""
+    if not changes:
+        return []
+    readings = [Reading.of(evidence.robot, (*base.changes, change)) for change in changes]
+    present = Reading.of(evidence.robot, base.changes)
+    gains = expected_gains(evidence, present, base.explanation, readings)
+    alike: Counter[tuple[Kind, tuple[int, ...]]] = Counter()
+    chosen = []
+    for change in (changes[k] for k in np.argsort(-gains) if gains[k] > _PROMISING):
+        alike[change[:2]] += 1
+        if alike[change[:2]] <= _MOST_ALIKE:
+            chosen.append((*base.changes, change))
+    return chosen[:_MOST_FITTED]
 
 
 def _is_borne_out(evidence: Evidence, hypothesis: Hypothesis) -> bool:

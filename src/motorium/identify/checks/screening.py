@@ -1,0 +1,61 @@
+"""Ranking many changes to a reading at once by Rao's score test, without fitting any of them.
+
+A change shifts the errors of the present account. What it could gain follows from how well that
+shift matches the errors, once all that the parameters can absorb is taken out of both.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from motorium.core import Array
+from motorium.identify.checks.evidence import Evidence, Explanation
+from motorium.identify.checks.reading import Reading
+from motorium.robot import N_PARAMETERS
+
+_AT_ONCE = 128  # readings, which bounds the memory
+
+
+def expected_gains(
+    evidence: Evidence, present: Reading, explanation: Explanation, others: list[Reading]
+) -> Array:
+    """Return about how much evidence [nats] each of the `others` has beyond the `present` one."""
+    errors = _Errors(evidence, present, explanation)
+    now, test = errors.under(present), evidence.score_test(present, explanation)
+    gains = [
+        test(np.stack([errors.under(x) - now for x in others[start : start + _AT_ONCE]], axis=2))
+        for start in range(0, len(others), _AT_ONCE)
+    ]
+    possible = [evidence.log_possible(x, explanation.friction_scores) for x in (present, *others)]
+    return np.concatenate(gains) + possible[1:] - possible[0]
+
+
+class _Errors:
+    """The errors that two robots leave under a reading: that of the file, and the fitted one.
+
+    The fit may have bent itself to the mistake, and the file may be wrong, so both are tried.
+    """
+
+    def __init__(self, evidence: Evidence, present: Reading, explanation: Explanation) -> None:
+        robot, self._sample = evidence.robot, evidence.sample
+        both = explanation.scale * robot.parameters, explanation.links
+        self._robots = [robot.with_parameters(parameters) for parameters in both]
+        last = robot.regressor(*present.states(self._sample))[:, present.order, -N_PARAMETERS:]
+        # A payload is a mass at the last link's origin, plus a multiple of that link.
+        self._payloads = last @ np.c_[np.eye(N_PARAMETERS)[0], robot.parameters[-1]]
+        self._torques: dict[bytes, Array] = {}
+
+    def under(self, reading: Reading) -> Array:
+        """Return effort less torque (n, n_rows, 2) in the log's columns, drives aside."""
+        if (key := reading.motion_key) not in self._torques:
+            self._torques[key] = self._link_torques(reading)
+        torque = self._torques[key] + self._payloads * reading.loaded(self._sample)[:, None, None]
+        effort = self._sample.effort(reading.delay)[..., None]
+        return np.swapaxes(effort - torque * (reading.factors * reading.directions)[:, None], 0, 1)
+
+    def _link_torques(self, reading: Reading) -> Array:
+        if reading.weightless:
+            reading = replace(reading, gravity=np.zeros(3))
+        states = reading.states(self._sample)
+        torques = [reading.mounted(robot).inverse_dynamics(*states) for robot in self._robots]
+        return np.dstack(torques)[:, reading.order]
