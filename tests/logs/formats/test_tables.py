@@ -260,3 +260,57 @@ def test_plotjuggler_with_other_topics_between(tmp_path, pattern):
     log = read_log(tmp_path / "export.csv", robot=ARM)
     assert_same(log, LOG)
     assert (log.format, log.findings) == ("PlotJuggler CSV", ())
+
+
+def typed(tmp_path, head, row, encoding="utf-8"):
+    lines = [head, *map(row, range(100))]
+    (tmp_path / "run.csv").write_text("\n".join(lines) + "\n", encoding=encoding)
+    return tmp_path / "run.csv"
+
+
+def european(number):
+    return number.translate(str.maketrans(",.", ".,"))
+
+
+@pytest.mark.parametrize(
+    ("head", "row"),
+    [
+        ("time [ms];q_a", lambda k: f"{10 * k};{'1,099' if k > 80 else 0}"),
+        ("time [ms]\tq_a", lambda k: f"{10 * k}\t{0 if 20 < k < 80 else '1,099'}"),
+        ("time [ms];q_a", lambda k: f"{10 * k};{'1.099' if k > 80 else 0}"),
+        ("time;q_a;q_b", lambda k: f"0.{k:02};1,{k:03};0,5"),
+        ("time;q_a", lambda k: f"2024-03-01 14:03:00,{k:02}0;1,{k:03}"),
+        ("kp,50,60\ntime,q_a,q_b", lambda k: f"0.{k:02},1.{k:03},0.5"),
+        ("2024,03,01\n\ntime,q_a,q_b,q_c", lambda k: f"0.{k:02},1.{k:03},0.5,0.5"),
+    ],
+)
+def test_the_first_lines_do_not_mislead(tmp_path, head, row):
+    log = read_log(typed(tmp_path, head, row))
+    assert len(log) == 100
+    assert_allclose([log.time[-1], log.q[-1, 0]], [0.99, 1.099])
+
+
+@pytest.mark.parametrize("layout", [None, {"gains": 0.01}])
+@pytest.mark.parametrize("form", [",d", ",.1f"])
+def test_a_thousands_point_is_not_read_as_a_decimal_one(tmp_path, form, layout):
+    path = typed(
+        tmp_path, "time;q_a;tau_a", lambda k: european(f"0.{k:02};0.{k:02};{910 + k:{form}}")
+    )
+    with pytest.raises(MotoriumError, match=r"row 92, column tau_a holds '1\.000.*thousands"):
+        read_log(path, layout=layout)
+
+
+@pytest.mark.parametrize(
+    ("head", "row", "message"),
+    [
+        ("time,q_a", "14:03:00.{0:02},0.{0}", "Write time in seconds.*rate"),
+        ("time|q_a", "0.{0:02}|0.{0}", r"begins '0.*\|.*between commas"),
+        ("time,q_a [°]", "0.{0:02},0.{0}", "not in UTF-8"),
+        ("time,q_a °", "0.{0:02},0.{0}", "not in UTF-8"),
+        ("time,q_a\nµs,deg", "{0}0000,0.{0}", "not in UTF-8"),
+    ],
+)
+def test_a_whole_column_in_another_form_is_refused_with_its_remedy(tmp_path, head, row, message):
+    with pytest.raises(MotoriumError, match=message) as error:
+        read_log(typed(tmp_path, head, row.format, "cp1252"))
+    assert "skip_invalid" not in str(error.value)

@@ -48,10 +48,14 @@ def sniff(lines: list[str]) -> Dialect:
     table = [split(line, separator) for line in lines]
     most = max(map(_numbers, (split(line, separator) for line in sample)), default=0)
     if not most:
-        raise MotoriumError(
-            "found no rows of numbers: the file is empty, or is not a table in UTF-8"
-        )
-    skip = next(index for index, cells in enumerate(table) if _is_row(cells, most))
+        cause = "the file is empty, or is not a table in UTF-8"
+        if sample and sample[-1].isascii() and sample[-1].isprintable():
+            cause = (
+                f"a line begins {sample[-1][:40]!r}, and not with plain numbers between commas, "
+                "semicolons, tabs or spaces"
+            )
+        raise MotoriumError(f"found no rows of numbers: {cause}")
+    skip = _first_row(table, most)
     if separator == " ":
         table[:skip] = [split(_with_units_joined(line), " ") for line in lines[:skip]]
     header = _header(table[:skip], table[skip])
@@ -59,8 +63,10 @@ def sniff(lines: list[str]) -> Dialect:
     if header is None and _counts_columns(table[skip]):
         skip, header = skip + 1, table[skip]
     rows = [cells for cells in table[skip:] if any(cells)]
-    digits = "".join(filter(_NUMBER.fullmatch, chain(*rows[-_SAMPLE_LINES:])))
-    decimal_comma = separator != "," and digits.count(",") > digits.count(".")
+    digits = "".join(filter(_NUMBER.fullmatch, chain(*rows)))
+    commas, points = digits.count(","), digits.count(".")
+    # A spreadsheet writes a robot at rest as 0;0;0, and its commas come later.
+    decimal_comma = separator != "," and (commas > points or (separator == ";" and not points))
     header = header and header[: _filled_width(header)]
     return Dialect(separator, decimal_comma, header, skip, rows, units)
 
@@ -71,6 +77,15 @@ def split(line: str, separator: str) -> list[str]:
         line = " ".join(line.split())
     cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
     return [cell.strip() for cell in cells]
+
+
+def _first_row(table: list[list[str]], most: int) -> int:
+    """Return where the rows begin: below any settings, such as "kp,50,50", above the header."""
+    rows = [index for index, cells in enumerate(table) if _is_row(cells, most)]
+    full = next(index for index in rows if _numbers(table[index]) >= most)
+    if header := _header(table[rows[0] : full], table[full]):
+        return next(index for index in rows if index > table.index(header, rows[0]))
+    return rows[0]
 
 
 def _is_row(cells: list[str], most: int) -> bool:

@@ -1,6 +1,7 @@
 """Tables in text files, parsed block by block with Polars."""
 
 import re
+import reprlib
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -26,6 +27,9 @@ _UNFINISHED = ("-", "+", "e", "E")
 _LINE_END = re.compile(rb"\r\n?|\n")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d[T ]")
 _LONG_INTEGER = re.compile(r"\d{12,19}")  # a stamp since 1970, in ms or finer
+_THOUSANDS = r"^[-+]?[1-9]\d{0,2}([.,'\s]\d{3})+([.,]\d*)?$"
+_CLOCK = re.compile(r"\d:\d\d")
+_NOT_UTF8 = "\N{REPLACEMENT CHARACTER}"
 
 
 class TextTable(Table):
@@ -65,6 +69,13 @@ class TextTable(Table):
     def read(self, groups: Groups) -> RawLog:
         """Return the wanted columns as signals."""
         types: dict[int, pl.DataType] = dict.fromkeys(used_columns(groups), pl.Float64())
+        for index in types:
+            name = self.names[index]
+            if _NOT_UTF8 in self.units[index] + split_brackets(name)[1] + name[-1:]:
+                raise MotoriumError(
+                    f"the heading of column {name or index} is not in UTF-8, so its unit cannot "
+                    'be read. Save the file as UTF-8, which Excel calls "CSV UTF-8"'
+                )
         if "time" in groups and (column := groups["time"][0]) is not None:
             types[column] = self._time_type(column)
         n_rows = self._expected_rows
@@ -122,14 +133,16 @@ class TextTable(Table):
     def _numbers(self, text: bytes, types: dict[int, pl.DataType], line: int) -> pl.DataFrame:
         """Return the wanted columns, and then the spare one into which overlong rows spill."""
         width = len(self._cell_names)
-        if not self._list_widths:
+        both_marks = self.dialect.decimal_comma and b"." in text and b"," in text
+        if not (self._list_widths or both_marks):
             with suppress(pl.exceptions.ComputeError):
                 return self._parse(text, types | {width: pl.String()}, width + 1)
         wanted = {index: self._columns[index] for index in types} | {len(self.names): (width, None)}
         strings: dict[int, pl.DataType] = {cell: pl.String() for cell, _ in wanted.values()}
         cells = unpack_lists(self._parse(text, strings, width + 1), wanted, self._list_widths)
         return cells.with_columns(
-            self._convert(cells[str(index)], dtype, line) for index, dtype in types.items()
+            self._convert(cells[str(index)], dtype, line, both_marks)
+            for index, dtype in types.items()
         )
 
     def _parse(self, text: bytes, types: dict[int, pl.DataType], width: int) -> pl.DataFrame:
@@ -162,23 +175,29 @@ class TextTable(Table):
         end = text.rfind(self.dialect.separator.encode(), start)
         return text[:end] if end >= 0 else text.rstrip("".join(_UNFINISHED).encode())
 
-    def _convert(self, cells: pl.Series, dtype: pl.DataType, line: int) -> pl.Series:
-        """Return padded or partly wordy cells as numbers, or say which one is not a number."""
+    def _convert(
+        self, cells: pl.Series, dtype: pl.DataType, line: int, both_marks: bool
+    ) -> pl.Series:
+        """Return padded or partly wordy cells as numbers, or say which one is not a number.
+
+        With `both_marks` in the file, 1.048 is refused unless its column has a point like 0.048's.
+        """
         text = cells.str.strip_chars().str.strip_chars('"').str.replace("\u2212", "-", literal=True)
+        digits = text.str.replace(",", ".", literal=True) if self.dialect.decimal_comma else text
         if dtype.is_temporal():
-            values = text.str.to_datetime(time_unit="ns", time_zone="UTC", strict=False)
+            values = digits.str.to_datetime(time_unit="ns", time_zone="UTC", strict=False)
         else:
-            digits = (
-                text.str.replace(",", ".", literal=True) if self.dialect.decimal_comma else text
-            )
             values = digits.cast(dtype, strict=False)
+            pointed = text.str.contains(".", literal=True)
+            if both_marks and text.filter(pointed).str.contains(_THOUSANDS).all():
+                values = values.set(pointed.fill_null(False), None)
         wrong = values.is_null() & ~text.str.to_lowercase().is_in(NO_VALUE).fill_null(True)
         if wrong.any() and not (self._skip_invalid and values.is_not_null().any()):
             row = wrong.arg_true()[0]
             name = self.names[int(cells.name)] or cells.name
             raise MotoriumError(
-                f"row {line + row}, column {name} holds {cells[row]!r}, which is not a plain "
-                f"number. {SKIP_HINT}"
+                f"row {line + row}, column {name} holds {reprlib.repr(cells[row])}, which is not "
+                f"a plain number. {_remedy(text[row], values)}"
             )
         return values
 
@@ -197,6 +216,20 @@ class TextTable(Table):
                 + SKIP_HINT
             )
         return frame.select(pl.when(~overlong).then(pl.exclude(spare)))
+
+
+def _remedy(cell: str, column: pl.Series) -> str:
+    """Return what to do about a cell that is no number. Skipping suits only a stray one."""
+    if re.match(_THOUSANDS, cell) and column.null_count() > 1:
+        return "Save the file with one kind of decimal mark, and no thousands separators"
+    if column.is_not_null().any():
+        return SKIP_HINT
+    if _CLOCK.search(cell):
+        return (
+            "Write time in seconds or as 2024-03-01 14:03:00.250, or delete the column and give "
+            "rate in a layout"
+        )
+    return "Nor is the rest of that column"
 
 
 def _item_name(cell: str, item: int | None) -> str:
