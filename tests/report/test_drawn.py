@@ -160,3 +160,21 @@ def test_a_held_can_is_not_keyed_as_an_obstacle(report):
     assert {"Velocity [rad/s]", "Torque [N m]"} <= set(texts(page, "th"))
     limits = page.locator("section:has(h2:text-is('Limits'))")
     assert texts(limits, ".annotation-text") == list(simulated.robot("arm7").joint_names)
+
+
+@pytest.mark.parametrize(
+    ("starts", "places"),
+    [
+        ((0, 0, 0), ["1", "2", "3"]),
+        (EPOCH + 86400 * np.r_[0, 120, 120.25], ["0.000", "120.000", "120.250"]),
+    ],
+)
+def test_each_compared_log_can_be_found_in_the_trends(report, starts, places):
+    simulated.model().save("arm.npz")
+    log, names = simulated.recording()[:3000], ["a.csv", "b.csv", "c.csv"]
+    for name, start in zip(names, starts, strict=True):
+        mt.write_log(replace(log, time=log.time + start), name)
+    page = report("compare", "arm.npz", *names)
+    trends = page.locator("section:has(h2:text-is('Trends'))")
+    assert texts(trends, "td:first-child") == places
+    assert all(tick.isdigit() for tick in texts(trends, ".xtick"))

@@ -14,6 +14,7 @@ from motorium.report.document import Section, Table
 
 _DATES = 1e9, 1e10  # s since 1970; earlier stamps count from a start-up
 _DAY = 86400.0  # s
+_AS_GIVEN = "log, in the order given"
 
 
 def ranking_table(ranked: Sequence[Comparison]) -> Table:
@@ -44,8 +45,14 @@ def trend_section(model: Dynamics | ServoModel, comparisons: Sequence[Comparison
         "Each point is one log, with a 95% interval that allows for a healthy robot's variation "
         "from day to day. A slow drift shows here before any one log names it as a change."
     )
-    key = Table.of({label[0].upper() + label[1:]: x, "Log": [one.log.name for one in ordered]})
-    return Section("Trends", [text, charts.panels(parts, label, 2), key])
+    figure, counted = charts.panels(parts, label, 2), label == _AS_GIVEN
+    if counted:
+        for name, axis in figure["layout"].items():
+            if name.startswith("xaxis"):
+                axis["dtick"] = -(-len(x) // axis["nticks"])
+    places = [f"{place:.{0 if counted else 3}f}" for place in x]
+    key = Table.of({label[0].upper() + label[1:]: places, "Log": [one.log.name for one in ordered]})
+    return Section("Trends", [text, figure, key])
 
 
 def _panel(title: str, unit: str, x: Array, values: Array, sd: Array) -> Panel:
@@ -56,7 +63,7 @@ def _in_time_order(comparisons: Sequence[Comparison]) -> tuple[list[Comparison],
     """Return the logs by date if all have one, else as given; with each one's x and its label."""
     starts = np.array([one.start or 0.0 for one in comparisons])
     if not (_DATES[0] < starts.min() and starts.max() < _DATES[1]):
-        return list(comparisons), np.arange(1.0, len(starts) + 1), "log, in the order given"
+        return list(comparisons), np.arange(1.0, len(starts) + 1), _AS_GIVEN
     order, first = np.argsort(starts, kind="stable"), datetime.fromtimestamp(starts.min(), UTC)
     days = (starts[order] - starts.min()) / _DAY
     return [comparisons[k] for k in order], days, f"days since {first:%Y-%m-%d %H:%M} UTC"
