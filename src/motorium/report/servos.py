@@ -10,6 +10,7 @@ from motorium.dynamics import Run, ServoModel
 from motorium.report import charts
 from motorium.report.charts import Panel
 from motorium.report.document import Section, Table, format_value
+from motorium.report.parameters import with_interval
 
 _HEADINGS = {
     "stiffness": "Stiffness [N m/rad]",
@@ -114,4 +115,4 @@ def replay_section(model: ServoModel, replay: Replay) -> Section:
 
 
 def _interval(value: float, sd: float) -> str:
-    return f"{format_value(value)} ± {BAND_SDS * sd:.2g}" if np.isfinite(value) else "-"
+    return with_interval(value, sd) if sd > 0 and np.isfinite(value + sd) else format_value(value)
