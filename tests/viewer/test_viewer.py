@@ -123,6 +123,16 @@ def test_a_player_plays_at_its_speed_and_stops_at_the_end(viewer):
     assert player.advance(1.0) == 3.0
 
 
+@pytest.mark.parametrize("text", ["502.5", "502,5", "502.50 s"])
+def test_a_time_is_typed_as_it_is_shown_or_with_a_comma(viewer, text):
+    from motorium.viewer.player import Player
+
+    player = Player(viewer, 4.0, start=500.0)
+    player._typed.value = text
+    player._seek_typed()
+    assert player.time == 2.5
+
+
 def test_a_port_in_use_is_refused(viewer):
     with socket.create_server(("127.0.0.1", 0)) as ours, pytest.raises(mt.MotoriumError) as error:
         open_viewer("127.0.0.1", ours.getsockname()[1])

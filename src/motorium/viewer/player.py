@@ -63,7 +63,7 @@ class Player:
 
     def _seek_typed(self) -> None:
         with suppress(ValueError):
-            if math.isfinite(time := float(self._typed.value)):
+            if math.isfinite(time := float(self._typed.value.replace(",", ".").rstrip("s "))):
                 self.seek(time - self._start)
 
     def _set(self, time: float) -> None:
