@@ -14,12 +14,14 @@ import importlib
 import os
 import uuid
 from collections import namedtuple
+from collections.abc import Hashable
 from enum import IntEnum
 from pathlib import Path
 from types import ModuleType
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from numba import config, typeof
 from numba.core import event
 from numba.extending import register_jitable
@@ -34,6 +36,7 @@ Members = TypeVar("Members", bound=type[IntEnum])
 # The versions of Numba from the oldest to the newest on which `linking` passed the tests.
 _LINKING_VERSIONS = [(0, minor) for minor in range(60, 69)]
 
+_TYPES: dict[Hashable, Any] = {}
 _OPTIONS: dict[str, Any] = {
     "nopython": True,
     "error_model": "numpy",
@@ -107,6 +110,24 @@ def indices(members: Members) -> Members:
     return cast(Members, namedtuple(members.__name__, values)(**values))
 
 
+def numba_type(value: object) -> Any:
+    """Return `numba.typeof(value)`. It is remembered, as for records it takes milliseconds."""
+    if (key := _structure(value)) not in _TYPES:
+        _TYPES[key] = typeof(value)
+    return _TYPES[key]
+
+
+def _structure(value: object) -> Hashable:
+    """Return all of a value on which its type in Numba depends."""
+    if isinstance(value, tuple):
+        return type(value), *map(_structure, value)
+    if isinstance(value, np.ndarray):
+        flags = value.flags
+        layout = flags.c_contiguous, flags.f_contiguous, flags.writeable
+        return type(value), value.dtype, value.dtype.isalignedstruct, value.ndim, layout
+    return typeof(value)
+
+
 def compile_for(function: Any, *arguments: object) -> Any:
     """Make a kernel ready for arguments like these without running it, ahead of a control loop.
 
@@ -114,7 +135,7 @@ def compile_for(function: Any, *arguments: object) -> Any:
     """
     if config.DISABLE_JIT:  # type: ignore[attr-defined]
         return function
-    entry_point = function.compile(tuple(map(typeof, arguments)))
+    entry_point = function.compile(tuple(map(numba_type, arguments)))
     return entry_point if _linking else function
 
 

@@ -13,11 +13,11 @@ from functools import cache
 from typing import Any, Generic, TypeVar
 
 import numpy as np
-from numba import config, typeof, types
+from numba import config, types
 from numba.core.registry import cpu_target
 from numba.extending import intrinsic
 
-from motorium.jit.decorators import kernel
+from motorium.jit.decorators import kernel, numba_type
 
 Value = TypeVar("Value")
 
@@ -37,12 +37,9 @@ class Pinned(Generic[Value]):
         self.value = value
         self.block: Any = value
         if not config.DISABLE_JIT:  # type: ignore[attr-defined]
-            kind, context = typeof(value), cpu_target.target_context
-            name = hashlib.sha256(f"{kind}{_classes(value)}".encode()).hexdigest()[:16]
-            _KINDS[name] = kind
-            size = context.get_abi_sizeof(context.get_data_type(kind))
-            self.block = np.zeros(1, [(name, np.int64, (-(-size // 8),))])
-            _pinner(name)(value, self.block)
+            dtype, pin = _pinner(numba_type(value), _classes(value))
+            self.block = np.zeros(1, dtype)
+            pin(value, self.block)
 
     def __reduce__(self) -> tuple[object, ...]:
         """Make a copy point at its own arrays."""
@@ -75,18 +72,24 @@ def _load(_: Any, block: Any) -> Any:
 
 
 @cache
-def _pinner(name: str) -> Any:
-    """Return the kernel for one kind. Its cache is its own, and so refers to no other's classes."""
+def _pinner(kind: types.Type, classes: tuple[object, ...]) -> tuple[np.dtype, Any]:
+    """Return the type of one kind's block, and the kernel that fills it.
+
+    The kernel's cache is its own, and so refers to no other kind's classes.
+    """
+    name = hashlib.sha256(f"{kind}{classes}".encode()).hexdigest()[:16]
+    _KINDS[name], context = kind, cpu_target.target_context
+    size = context.get_abi_sizeof(context.get_data_type(kind))
 
     def pin(value: Any, block: Any) -> None:
         _store(value, block)  # type: ignore[call-arg]
 
     pin.__qualname__ = f"pin_{name}"
-    return kernel(pin)
+    return np.dtype([(name, np.int64, (-(-size // 8),))]), kernel(pin)
 
 
-def _classes(value: object) -> list[object]:
-    return [type(value), *map(_classes, value)] if isinstance(value, tuple) else []
+def _classes(value: object) -> tuple[object, ...]:
+    return (type(value), *map(_classes, value)) if isinstance(value, tuple) else ()
 
 
 unpin: Any = (lambda block: block) if config.DISABLE_JIT else _load  # type: ignore[attr-defined]
