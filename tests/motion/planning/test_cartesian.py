@@ -55,6 +55,18 @@ def test_a_seam_keeps_its_speed(robot):
     assert speeds.max() <= 0.05 and speeds[150:-150].min() >= 0.049 and path.duration < 4.15
 
 
+def test_with_little_jerk_a_quicker_speed_is_kept_on_the_line_and_arrives_sooner():
+    robot = mt.Robot.bundled("arm7", limits={"acceleration": 5.0, "jerk": 50.0})
+    durations = []
+    for speed in np.arange(0.3, 0.56, 0.05):
+        path = along([mt.Line(P + 0.3 * Y)], robot, speed=speed)
+        poses, speeds = run(path)
+        assert off_polyline(poses[:, :3, 3], [P, P + 0.3 * Y]).max() <= 1e-4
+        assert 0.98 * speed <= speeds.max() <= speed
+        durations.append(path.duration)
+    assert (np.diff(durations) < 0).all()
+
+
 def test_a_blend_rounds_a_corner_without_slowing_and_a_slower_move_is_entered_slowly():
     corner, end = P + 0.2 * Y, P + 0.2 * Y - 0.1 * Z
     moves = [mt.Line(corner, blend=0.03), mt.Line(end), mt.Line(end - 0.05 * Z, speed=0.04)]

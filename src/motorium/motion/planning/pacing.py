@@ -5,9 +5,10 @@ the reference its times, after which the run is validated like any other motion.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 
 import numpy as np
 
@@ -133,7 +134,7 @@ class Pacer:
         return bool(straying(self._untimed, path, self._index).sigmas.max() > _PATH_SHARE)
 
     def _run(self, along: PlanAttempt) -> PlanAttempt:
-        """Return the first valid run along a valid path, or else the first of all."""
+        """Return the quickest valid run along a valid path, or else the first of all."""
         problem, curve, path = self._problem, self._curve, along.retimed.path
         caps_for: Callable[[float], Array] = _no_caps
         if curve:
@@ -144,8 +145,17 @@ class Pacer:
             caps_for = partial(squared_rate_caps, curve, path, speeds)
         rates = max_squared_rates(path, *problem.bounds[3:5], caps_for(0.0), NO_TORQUES, math.nan)
         steps = min(math.ceil(time_along(path.step, rates) / _RUN_STEP), MAX_STEPS)
-        stepped, first = problem._replace(steps=max(problem.steps, steps)), None
-        for run in runs_from_rest(stepped, path, lambda x: caps_for(x + _REACH * _RUN_STEP)):
+        stepped = problem._replace(steps=max(problem.steps, steps))
+        runs = partial(runs_from_rest, stepped, path, lambda x: caps_for(x + _REACH * _RUN_STEP))
+        outcomes = [self._first_valid(runs())]
+        if problem.bounds.limits_jerk:
+            outcomes.append(self._first_valid(islice(runs(on_path=True), 1)))
+        sound = [outcome for outcome in outcomes if not outcome.violations] or outcomes[:1]
+        return min(sound, key=lambda x: (not x.converged, x.retimed.trajectory.duration))
+
+    def _first_valid(self, runs: Iterator[Retimed]) -> PlanAttempt:
+        first = None
+        for run in runs:
             outcome = self._validated(run)
             if outcome.converged or (outcome.cause and not outcome.violations):
                 return outcome

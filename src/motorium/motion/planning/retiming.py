@@ -33,10 +33,8 @@ from motorium.motion.planning.validation import time_scale_to_limits, torque_vio
 
 _RATE_SHARE = 0.98  # of each limit that is used; the rest is for rounding off, and for replanning
 _FEWEST_STEPS = 10  # of a smoothed run
-_TORQUE_PASSES, _SETTLED = (
-    12,
-    1.01,
-)  # Friction is not linear in b, so passes repeat until b settles.
+# Friction is not linear in the squared rates, so passes repeat until these settle.
+_TORQUE_PASSES, _SETTLED = 12, 1.01
 _MOST_SLOWINGS = 12
 _REFINEMENTS = 8  # of a run that strays from its path; each cuts that to about a third
 _GENTLER = 0.7  # on acceleration limits, from one refinement to the next
@@ -91,20 +89,20 @@ def runs_from_rest(
     problem: PlanningProblem,
     path: Trajectory,
     caps_for: Callable[[float], Array] = lambda _: NO_CAPS,
+    on_path: bool = False,
 ) -> Iterator[Retimed]:
     """Yield the quickest run along a path, and then others that keep ever closer to it.
 
     Smoothing cuts bends by the square of its window, which more steps or less acceleration shorten.
-    `caps_for` gives the `caps` of `max_squared_rates` for a window [s].
+    `caps_for` gives the `caps` of `max_squared_rates` for a window [s]. `on_path` is as in
+    `smoothed_run`.
     """
     steps, bounds = max(problem.steps, _FEWEST_STEPS), problem.bounds
     for _ in range(_REFINEMENTS if path.smooth else 0):
         velocity, acceleration, window = s_curve(path, bounds, steps)
         limits = _RATE_SHARE * velocity, _RATE_SHARE * acceleration, caps_for(window)
-        retimed = _within_torques(
-            problem,
-            _quickest(problem, path, limits, math.nan, _smoother(problem, path, steps, window)),
-        )
+        smoother = _smoother(problem, path, steps, window, on_path)
+        retimed = _within_torques(problem, _quickest(problem, path, limits, math.nan, smoother))
         yield retimed._replace(window=window)
         if window > retimed.trajectory.step:
             bounds = bounds._replace(acceleration=_GENTLER * acceleration)
@@ -159,7 +157,7 @@ def _quickest(
 
 
 def _smoother(
-    problem: PlanningProblem, path: Trajectory, steps: int, window: float
+    problem: PlanningProblem, path: Trajectory, steps: int, window: float, on_path: bool
 ) -> Callable[[Array], Retimed]:
     """Return what smooths a run over a `window` [s], or a longer one if that ends sooner."""
 
@@ -167,7 +165,9 @@ def _smoother(
         share = window / (time_along(path.step, squared_rates) + window)
         best, count = None, max(math.ceil(share * (steps - 1)), 1)
         while True:
-            trajectory, progress = smoothed_run(path, squared_rates, steps, min(count, steps // 2))
+            trajectory, progress = smoothed_run(
+                path, squared_rates, steps, min(count, steps // 2), on_path
+            )
             raw = Retimed(trajectory, path, progress)
             retimed = _within_rates(problem, raw)
             if best and best.trajectory.duration <= retimed.trajectory.duration:

@@ -3,6 +3,9 @@
 An average keeps every bound on position, velocity and acceleration, and spreads each jump in
 acceleration over its window. Here the averages of a run's samples are the control points of a cubic
 B-spline. On a straight path, the limits from `s_curve` make the result the time-optimal S-curve.
+
+Averaging the joints cuts bends. Averaging the distance along the path stays on it, but then the
+bends add jerk of their own.
 """
 
 import math
@@ -10,11 +13,12 @@ import math
 import numpy as np
 
 from motorium.core import Array
-from motorium.jit import clear, kernel
+from motorium.jit import kernel
 from motorium.motion.planning.problem import Bounds
-from motorium.motion.planning.trajectory import POSITION, Trajectory, evaluate_at
+from motorium.motion.planning.trajectory import POSITION, Trajectory
 
 _CRUISE_STEPS = 2  # by which cruising outlasts the window, so that no window holds two jumps
+_CHORDS = 32  # for each step of a path, with which its arc length is measured
 
 
 def s_curve(path: Trajectory, bounds: Bounds, steps: int) -> tuple[Array, Array, float]:
@@ -39,16 +43,30 @@ def s_curve(path: Trajectory, bounds: Bounds, steps: int) -> tuple[Array, Array,
 
 
 def smoothed_run(
-    path: Trajectory, squared_rates: Array, steps: int, window: int
+    path: Trajectory, squared_rates: Array, steps: int, window: int, on_path: bool
 ) -> tuple[Trajectory, Array]:
     """Return a run along a path, averaged over a `window` of its `steps`, and its progress.
 
-    The progress (2, steps + 1) is as in `Retimed`.
+    The progress (2, steps + 1) is as in `Retimed`. If `on_path`, the distance is averaged.
     """
-    samples, points = np.empty((2, steps + 3, path.n))
-    progress = np.empty((2, steps + 1))
-    step = _average(path.knots, path.step, squared_rates, window, samples, points, progress)
+    progress, shares = np.empty((2, steps + 1)), np.empty(steps - window)
+    step = _pace(path.step, squared_rates, window, shares, progress)
+    if on_path:
+        points, passed = _averaged_along(path, shares, window)
+        progress[0] = passed[1:-1]
+    else:
+        points = _moving_average(path.sample(shares)[0], window)
     return Trajectory.from_control_points(points, path.start, step * steps), progress
+
+
+def _averaged_along(path: Trajectory, shares: Array, window: int) -> tuple[Array, Array]:
+    """Average the arc length at `shares` of a path; return the points and the shares there."""
+    grid = np.linspace(0.0, 1.0, _CHORDS * path.steps + 1)
+    x = path.sample(grid)[0]
+    lengths = np.append(0.0, np.cumsum(np.linalg.norm(np.diff(x, axis=0), axis=1)))
+    averaged = _moving_average(np.interp(shares, grid, lengths)[:, None], window)[:, 0]
+    *joints, passed = (np.interp(averaged, lengths, column) for column in (*x.T, grid))
+    return np.column_stack(joints), passed
 
 
 @kernel
@@ -61,11 +79,9 @@ def time_along(step: float, b: Array) -> float:
 
 
 @kernel
-def _average(
-    knots: Array, step: float, b: Array, window: int, samples: Array, points: Array, progress: Array
-) -> float:
-    """Write the control points and the progress; return the time between two points."""
-    count = len(points) - window - 4  # of the steps that the run takes before it is averaged
+def _pace(step: float, b: Array, window: int, samples: Array, progress: Array) -> float:
+    """Write the share of the path at even times, and the progress; return the time between two."""
+    count = len(samples) - 1  # of the steps that the run takes before it is averaged
     interval, shares, rates = time_along(step, b) / count, progress[0], progress[1]
     k, entered, lag = 0, 0.0, (window + 1) // 2
     for i in range(count + 1):
@@ -77,16 +93,27 @@ def _average(
             k, entered = k + 1, entered + lasting
         rates[i + lag] = before + (after - before) * elapsed / lasting
         shares[i + lag] = (k + elapsed * (before + rates[i + lag]) / (2 * step)) / (len(b) - 1)
-        evaluate_at(knots, step, shares[i + lag] if i < count else 1.0, 0, samples[i])
+        samples[i] = shares[i + lag] if i < count else 1.0
     for i in range(len(shares)):
         nearest = min(max(i, lag), count + lag)
         shares[i], rates[i] = min(shares[nearest], 1.0), rates[nearest]
+    return interval
+
+
+def _moving_average(samples: Array, window: int) -> Array:
+    """Return the averages of samples (m, any) that rest before and after, (m + window + 3, any)."""
+    points = np.zeros((len(samples) + window + 3, samples.shape[1]))
+    _average(samples, window, points)
+    return points
+
+
+@kernel
+def _average(samples: Array, window: int, points: Array) -> None:
+    last = len(samples) - 1
     for i in range(len(points)):
-        newest = min(max(i - 2, 0), count)
-        clear(points[i])
+        newest = min(max(i - 2, 0), last)
         for older in range(i - 1 - window, i - 2):
             for j in range(points.shape[1]):  # Offsets leave a joint that is still exactly so.
-                points[i, j] += samples[min(max(older, 0), count), j] - samples[newest, j]
+                points[i, j] += samples[min(max(older, 0), last), j] - samples[newest, j]
         for j in range(points.shape[1]):
             points[i, j] = samples[newest, j] + points[i, j] / window
-    return interval
