@@ -133,6 +133,7 @@ def test_a_path_bends_round_postures_that_cannot_be_held():
         (START, joint_goal(), {"duration": 0.8}, "too short.*joint1 needs .* velocity limit"),
         (START, hand().at(0.2), {"duration": 2.0}, "needs .* velocity limit"),
         (START, mt.Position("tool0", (2, 0, 0)).at_end(), {}, "out of reach: Position of tool0"),
+        (START, mt.Position("tool0", (300, 0, 0)).at_end(), {}, "^the goal is out of reach"),
         (START, joint_goal(GOAL + 2), {}, "position limit: .*joint2"),
         (START - 2, joint_goal(), {}, "start is past a position limit: joint1"),
         (START, joint_goal(), {"dq0": np.full(7, 3.0)}, "start is over a velocity limit: joint1"),

@@ -22,6 +22,7 @@ from motorium.motion.planning.validation import describe_contact, in_collision
 _SAMPLES = 30_000  # for one search of a route; the time limit is checked between searches
 _PIECES = 16  # that are tried for a goal at the end, before IK is asked
 _IK_RESTARTS = 1500  # before a goal is called impossible
+_FEW_IK_RESTARTS = 20  # where a solution is known, or the tasks are linear
 _IK_MARGIN = 2e-4  # a goal only has to be free; the plan then gains what margin it can [m]
 _DETOUR = 0.5  # how far a posture that is drawn at random strays, at the least [rad or m]
 
@@ -153,20 +154,16 @@ class InitialGuesses:
         if known is not None and attempt % 2 == 0:
             return known
         time = self._time(share)
-        if line not in self._solvers:
-            tasks = tasks_at(timeline, line)
-            self._solvers[line] = IK(
-                problem.robot,
-                tasks,
-                scene=as_scene(self._scene) if problem.collider else None,
-                self_collision=problem.self_collision,
-                margin=_IK_MARGIN,
-                restarts=_IK_RESTARTS
-                if known is None and problem.goals.required_nonlinear.any()
-                else 20,
-                seed=problem.seed,
-            )
         start = problem.space.postures(self._random_near(before, attempt // 2 * 2)[None])[0]
+        goal = "the goal" if share == 1 else f"the goal at {time:.3g} s"
+        if line not in self._solvers:
+            # Restarts cost a hundred times as much among obstacles, so reach is settled without.
+            is_doubtful = problem.collider and known is None and line not in self._touching
+            if is_doubtful and not (found := self._ik(timeline, keyframe, None).solve(start)):
+                self.impossible = f"{goal} is out of reach: {found.reason}"
+                return before
+            scene = as_scene(self._scene) if problem.collider else None
+            self._solvers[line] = self._ik(timeline, keyframe, scene)
         found = self._solvers[line].solve(start, time=time)
         if not found.converged and known is not None:
             return known
@@ -174,8 +171,21 @@ class InitialGuesses:
             cause = f"is out of reach: {found.reason}"
             if line in self._touching:
                 cause = f"is in collision: {describe_contact(problem, self._touching[line], time)}"
-            self.impossible = f"the goal {'' if share == 1 else f'at {time:.3g} s '}{cause}"
+            self.impossible = f"{goal} {cause}"
         return problem.space.coordinates(found.q)
+
+    def _ik(self, timeline: Timeline, keyframe: _Keyframe, scene: Scene | None) -> IK:
+        problem = self._problem
+        is_hard = keyframe.known is None and problem.goals.required_nonlinear.any()
+        return IK(
+            problem.robot,
+            tasks_at(timeline, keyframe.line),
+            scene=scene,
+            self_collision=problem.self_collision,
+            margin=_IK_MARGIN,
+            restarts=_IK_RESTARTS if is_hard else _FEW_IK_RESTARTS,
+            seed=problem.seed,
+        )
 
     def _through(
         self, postures: list[Array], shares: list[float], attempt: int
