@@ -104,7 +104,7 @@ class _Problem:
     @classmethod
     def of(cls, model: ServoModel, log: Log, frame: str | None) -> Self:
         runs = model.runs_of(log)
-        check_for_fitting([x for x in runs if x.duration > 0], model.joint_names, log.name)
+        check_for_fitting(runs, model.joint_names, log.name)
         return cls(model, shortened(runs, _LONGEST), load_frame(model, frame))
 
     def prior_sds(self) -> tuple[Array, Array]:

@@ -21,13 +21,12 @@ _BORROWED_RATIO = 5.0  # of two stiffnesses, beyond which one cannot vouch for t
 
 def check_for_fitting(runs: Sequence[Run], names: Sequence[str], source: str) -> None:
     """Raise if the runs are too short or still to identify a servo, or fail `check_commands`."""
-    if sum(run.duration for run in runs) < LEAST_DURATION:
+    if _is_short(runs):
         raise MotoriumError(
             f"too little data in {source}: a servo fit needs {LEAST_DURATION:g} s without gaps, "
             "and does well with a minute of slow and fast motion"
         )
-    q, q_des = _about_means([run.q for run in runs]), _about_means([run.q_des for run in runs])
-    if np.ptp([q, q_des], axis=1).max() <= _LEAST_TRAVEL:
+    if _is_still(runs):
         raise MotoriumError(
             f"nothing moves in {source}, so no servo can be identified; record the robot in motion"
         )
@@ -36,13 +35,11 @@ def check_for_fitting(runs: Sequence[Run], names: Sequence[str], source: str) ->
 
 def check_commands(runs: Sequence[Run], names: Sequence[str], source: str) -> None:
     """Raise if the commands cannot be the positions that the joints were sent to."""
-    runs = [run for run in runs if run.duration > 0]
-    if sum(run.duration for run in runs) < LEAST_DURATION:
+    if _is_short(runs) or _is_still(runs):
         return
+    runs = [run for run in runs if run.duration > 0]
     q, q_des = _about_means([run.q for run in runs]), _about_means([run.q_des for run in runs])
     commanded, moves = (np.ptp(x, axis=0) > _LEAST_TRAVEL for x in (q_des, q))
-    if not (commanded | moves).any():
-        return
 
     def refuse(joints: Mask, problem: str) -> None:
         if joints.any():
@@ -72,6 +69,15 @@ def check_commands(runs: Sequence[Run], names: Sequence[str], source: str) -> No
         q_des, axis=0
     )
     refuse(lively & opposed, "{} moved against the commands; give both the same direction")
+
+
+def _is_short(runs: Sequence[Run]) -> bool:
+    return sum(run.duration for run in runs) < LEAST_DURATION
+
+
+def _is_still(runs: Sequence[Run]) -> bool:
+    travels = (np.ptp([run.q, run.q_des], axis=1).max() for run in runs if run.duration > 0)
+    return max(travels) <= _LEAST_TRAVEL
 
 
 def check_tracking(log: AnyLog) -> AnyLog:
