@@ -1,5 +1,6 @@
 """Mistakes put into the log of a UR5 in Pinocchio, and what a fit says of each."""
 
+import re
 from dataclasses import replace
 from functools import cache
 
@@ -10,6 +11,10 @@ from numpy.testing import assert_allclose
 import motorium as mt
 from benchmarks import mistakes
 from motorium.identify import check_effort, guard
+from motorium.identify.checks.evidence import Evidence
+from motorium.identify.checks.reading import Kind, Reading, candidates
+from motorium.identify.checks.sample import Sample
+from motorium.identify.checks.screening import expected_gains
 from motorium.logs import check_log
 from tests.identify.elastic_arm import CENTRE, elastic_log
 from tests.logs.samples import codes, remedy
@@ -54,6 +59,24 @@ def test_the_layout_line_restores_the_log(make, code):
     log = guard(mt.read_log(faulty, robot=UR5, layout=layout), UR5)
     assert_allclose(log.q, clean().q, atol=1e-4)
     assert_allclose(log.tau, clean().tau)
+
+
+@pytest.mark.parametrize("share", [0.12, 0.43, 0.88])
+def test_a_load_is_found_whenever_it_is_picked_up(share):
+    log, loaded = clean(), UR5.with_payload(UR5.body_names[-1], 1.0)
+    later = np.arange(len(log))[:, None] > share * len(log)
+    (found,) = found_in(mistakes.with_torque_of(loaded, UR5, log, later)).findings
+    mass, when = map(float, re.search(r"about (\S+) kg near (\S+) s", found.message).groups())
+    assert mass == pytest.approx(1.0, abs=0.15)
+    assert when / np.ptp(log.time) == pytest.approx(share, abs=0.03)
+
+
+def test_the_score_test_ranks_the_true_mistake_first():
+    evidence = Evidence(Sample.of(mistakes.wrong_zero(UR5, clean(), ELBOW)), UR5)
+    stated, changes = Reading.of(UR5, ()), list(candidates(UR5, evidence.sample))
+    readings = [Reading.of(UR5, (change,)) for change in changes]
+    gains = expected_gains(evidence, stated, evidence.explain(stated), readings)
+    assert changes[gains.argmax()] == (Kind.ZERO, (ELBOW,), (-np.pi / 2,))
 
 
 def test_a_delay_is_repaired_unless_the_layout_forbids_it():
