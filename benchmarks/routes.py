@@ -1,10 +1,11 @@
-"""The time to a first collision-free route on MotionBenchMaker, beside another checkout's.
+"""The time to a first route and to a whole plan on MotionBenchMaker, beside another checkout's.
 
     git worktree add ../earlier COMMIT
     python -m benchmarks.routes [--beside ../earlier] [--seed 1]
 
 Each checkout runs in a process of its own, and they take turns at the problems. A route is
-shortened and proved free. `python -m benchmarks.mbm` rechecks the routes with coal.
+shortened and proved free. `python -m benchmarks.mbm` rechecks the routes with coal. The plans have
+no limit on jerk, as version 0.1.0 knows none.
 """
 
 import argparse
@@ -17,6 +18,7 @@ from pathlib import Path
 
 import numpy as np
 
+import motorium as mt
 from benchmarks import mbm
 from motorium.motion.collision.connect import connect
 
@@ -32,7 +34,10 @@ def serve(seed):
         collider, packed = scene.collider(robot), time.thread_time()
         route = connect(collider, problem.start, problem.goal, seed=seed).waypoints
         ended, length = time.thread_time(), np.linalg.norm(np.diff(route, axis=0), axis=1).sum()
-        return ended - packed, ended - began, length
+        task, scene = mt.Posture(problem.goal, 1e-4).at_end(), problem.scene()
+        asked = time.thread_time()
+        path = mt.plan(robot, problem.start, [task], scene=scene)
+        return ended - packed, ended - began, length, time.thread_time() - asked, path.duration
 
     for first in map(int, sys.stdin):
         row(problems[first - 1])
@@ -64,16 +69,20 @@ def main():
             rows[name] += json.loads(worker.stdout.readline())
     for name, worker in workers.items():
         worker.communicate()
-        alone, with_scene, lengths = np.transpose(rows[name])
+        alone, with_scene, lengths, planned, durations = np.transpose(rows[name])
         print(
             f"{name} checkout: {(lengths > 0).sum()} of {len(lengths)} solved; median "
             f"{1e3 * np.median(alone):.3f} ms, 95th percentile {1e3 * np.quantile(alone, 0.95):.2f}"
             f" ms; with packing the scene {1e3 * np.median(with_scene):.3f} ms; median length "
-            f"{np.median(lengths):.2f} rad"
+            f"{np.median(lengths):.2f} rad; the whole plan {1e3 * np.median(planned):.2f} ms, for "
+            f"a motion of {np.median(durations):.2f} s"
         )
     if options.beside:
         ratios = np.median(rows["other"], axis=0) / np.median(rows["this"], axis=0)
-        print(f"{ratios[0]:.2f} times as quick, and {ratios[1]:.2f} with packing the scene")
+        print(
+            f"{ratios[0]:.2f} times as quick, {ratios[1]:.2f} with packing the scene, and "
+            f"{ratios[3]:.2f} for the whole plan"
+        )
 
 
 if __name__ == "__main__":

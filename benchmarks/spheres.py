@@ -3,7 +3,8 @@
 Random postures are put in MotionBenchMaker's scenes, scaled to each robot's reach, and judged both
 by our spheres and by coal on the robot's own collision geometry. coal checks every pair of links
 that the SRDF does not rule out or, without one, that no single joint connects; it leaves out only
-pairs whose meshes touch in nearly every posture.
+pairs whose meshes touch in nearly every posture. On both sides, a link with no collision shape has
+its visual one.
 
     python -m benchmarks.spheres [ROBOT ...]
 
@@ -73,8 +74,14 @@ class Meshes:
     def __init__(self, robot, urdf, srdf):
         self.robot, self.model = robot, pin.buildModelFromUrdf(str(urdf))
         packages = [str(folder) for folder in urdf.parents[:5]]
-        kind = pin.GeometryType.COLLISION
-        self.geometry = pin.buildGeomFromUrdf(self.model, str(urdf), kind, package_dirs=packages)
+        self.geometry, visual = (
+            pin.buildGeomFromUrdf(self.model, str(urdf), kind, package_dirs=packages)
+            for kind in (pin.GeometryType.COLLISION, pin.GeometryType.VISUAL)
+        )
+        covered = {part.parentFrame for part in self.geometry.geometryObjects}
+        for part in visual.geometryObjects:
+            if part.parentFrame not in covered:
+                self.geometry.addGeometryObject(part)
         self.parts = list(self.geometry.geometryObjects)
         self.links = [self.model.frames[part.parentFrame].name for part in self.parts]
         solid = {part.parentJoint for part in self.parts}
