@@ -9,6 +9,7 @@ the logarithms of such variances, so that it does not depend on the joints' torq
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+from scipy.sparse.csgraph import connected_components
 
 from motorium.core import Array, Indices
 from motorium.dynamics import CORRELATION_TIME, batches, joint_rows, noise_model, unfitted_equation
@@ -16,9 +17,8 @@ from motorium.motion.planning.problem import Bounds
 from motorium.numerics import InformationForm
 from motorium.robot import Robot
 
-Block = tuple[
-    Indices, Array, Array
-]  # a joint's parameters, their regressor, and the noise variance
+# A joint's parameters, their regressor, and the noise variance.
+Block = tuple[Indices, Array, Array]
 
 # What a model has wrong about friction repeats for as long as a joint keeps its speed, so a steady
 # stretch is worth fewer samples. Speeds are alike within so many rad/s plus a share of themselves.
@@ -52,6 +52,12 @@ class InformationCriterion:
         # Going backwards turns friction round and leaves every other feature as it was.
         turned = equation.layout.mask(equation.layout.friction)
         self._both_ways = 2.0 * (turned[:, None] == turned)
+        # So the precision is block diagonal, and each block can be inverted by itself.
+        coupled = np.zeros(self.prior.shape, bool)
+        for block, _ in self._uses[0]:
+            coupled[block] = self._both_ways[block] > 0
+        count, labels = connected_components(coupled | (self.prior != 0), directed=False)
+        self._diagonal_blocks = [np.ix_(labels == k, labels == k) for k in range(count)]
 
     def precision(self, states: Array, dt: float) -> Array:
         """Return what motions (3, count, samples, n), with `dt` [s] to a sample, add to `prior`."""
@@ -62,11 +68,15 @@ class InformationCriterion:
 
     def sensitivities(self, precision: Array) -> list[Array]:
         """Return each joint's block of S W S, once the parameters have that precision."""
-        covariance, wanted = np.linalg.inv(precision), np.zeros(precision.shape)
+        covariance, wanted, whole = np.zeros((3, *precision.shape))
+        for block in self._diagonal_blocks:
+            covariance[block] = _inverse(precision[block])
         for use in self._uses:
             for block, outer in use:
                 wanted[block] += outer / np.vdot(outer, covariance[block])
-        whole = covariance @ wanted @ covariance * self._both_ways
+        for block in self._diagonal_blocks:
+            part = covariance[block]
+            whole[block] = part @ wanted[block] @ part * self._both_ways[block]
         return [whole[block] for block, _ in self._uses[0]]
 
     def gains(self, sensitivities: list[Array], states: Array, dt: float) -> Array:
@@ -82,7 +92,7 @@ class InformationCriterion:
 
     def sd_left(self, precision: Array) -> Array:
         """Return the share (n,) of each joint's prior s.d. that would be left in the first use."""
-        after, before = np.linalg.inv(precision), self._equation.belief.covariance
+        after, before = _inverse(precision), self._equation.belief.covariance
         return np.sqrt([np.vdot(x, after[at]) / np.vdot(x, before[at]) for at, x in self._uses[0]])
 
     def _blocks(self, states: Array, dt: float) -> Iterator[Block]:
@@ -100,3 +110,7 @@ class InformationCriterion:
         variance *= 1 + np.minimum(stay, _LONGEST_STAY) / CORRELATION_TIME
         for joint in range(n):
             yield *joint_rows(equation, features, joint), variance[:, joint]
+
+
+def _inverse(precision: Array) -> Array:
+    return InformationForm(precision, np.zeros(len(precision))).belief().covariance

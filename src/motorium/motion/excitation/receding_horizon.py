@@ -16,13 +16,10 @@ _ROUNDS, _VARIANTS, _CHANGES = 6, 24, 3
 _MOST_PROOFS = 3  # in a round
 # A change asks for top speed, but in this share of its steps for less, down to a reversal.
 _SLOW_SHARE, _SLOWEST = 0.5, -0.5
-_FUTURE_SHARE = (
-    0.3  # the rest of the motion counts as this share of one that is spread over the workspace
-)
+# The rest of the motion counts as this share of one that is spread over the workspace.
+_FUTURE_SHARE = 0.3
 _POSTURES = 200
-_GAUSS_POINTS = 0.5 + np.array([-0.5, 0.5]) / np.sqrt(
-    3
-)  # of a step: the two points of Gauss's rule
+_GAUSS_POINTS = 0.5 + np.array([-0.5, 0.5]) / np.sqrt(3)  # of a step, by Gauss's rule
 
 
 def design_points(
