@@ -86,4 +86,4 @@ def _cells(load: Load) -> list[str]:
 
 
 def _with_interval(value: float, sd: float, digits: int) -> str:
-    return f"{value:z.{digits}f} +- {BAND_SDS * sd:.{digits}f}"
+    return f"{value:z.{digits}f} ± {BAND_SDS * sd:.{digits}f}"

@@ -208,7 +208,8 @@ def least_clearance(motion: Plan | PickAndPlace) -> float:
 def _clearance_text(clearance: float) -> str:
     if math.isinf(clearance):
         return "Nothing is checked for collision."
-    return f"The clearance is at least {math.floor(1e4 * clearance) / 10:g} mm."
+    millimetres = math.floor(1e4 * clearance) / 10
+    return f"The clearance is at least {millimetres:g} mm." if millimetres else "Nothing collides."
 
 
 def _is_motion(answer: Answer | None) -> bool:

@@ -215,7 +215,7 @@ def predict_file(
         report_step("Estimating forces")
         forces = estimate_forces(model, log, force_frame)
         written, facts = written | forces.columns(), facts | forces.facts()
-        summary += forces.summary()
+        summary = [f"{forces.headline()} {summary[0]}", *summary[1:], *forces.summary()]
     write_csv(output, written)
 
     def details() -> list[Section]:

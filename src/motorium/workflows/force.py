@@ -1,12 +1,13 @@
 """The outside force along a log, which `predict` adds when it is given a frame."""
 
+from collections import Counter
 from itertools import groupby
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from motorium.control import Monitor
-from motorium.core import BAND_SDS, Array, MotoriumError
+from motorium.core import BAND_SDS, Array, MotoriumError, listing
 from motorium.dynamics import Dynamics
 from motorium.logs import Log, usual_step
 from motorium.report import Panel, Section, Table, charts
@@ -15,6 +16,7 @@ COMPONENTS = ("fx", "fy", "fz", "mx", "my", "mz")
 
 _UNITS = ("N",) * 3 + ("N m",) * 3
 _MOST_LISTED = 20  # events in the summary
+_WIDEST_BAND = 10  # times its median; a wider one would flatten the plot
 
 
 class Event(NamedTuple):
@@ -49,11 +51,19 @@ class Forces(NamedTuple):
         """Return the findings for programs."""
         return {"force_frame": self.frame, "events": [event._asdict() for event in self.events]}
 
+    def headline(self) -> str:
+        """Return the sentence that says whether anything touched the robot."""
+        if not self.events:
+            return "Nothing touched the robot hard enough to be sure of."
+        counts = Counter(event.state for event in self.events).items()
+        found = (f"{state} ({'once' if n == 1 else f'{n} times'})" for state, n in counts)
+        return f"The log shows {listing(found)}."
+
     def summary(self) -> list[str | Table]:
         """Return the findings for people."""
         text = f"The wrench at {self.frame} is written too."
         if not self.events:
-            return [f"{text} Nothing touched the robot hard enough to be sure of."]
+            return [text]
         if len(self.events) > _MOST_LISTED:
             text += f" These are the first {_MOST_LISTED} of {len(self.events)} events."
         header = "State", "From [s]", "To [s]", "Largest force [N]", "Link or fault"
@@ -62,11 +72,17 @@ class Forces(NamedTuple):
 
     def section(self) -> Section:
         """Return a panel for each component, with its band."""
-        parts = []
-        for name, unit, mean, sd in zip(COMPONENTS, _UNITS, self.wrench.T, self.sd.T, strict=True):
+        parts, usual = [], np.median(self.sd, axis=0)
+        sds = np.where(self.sd > _WIDEST_BAND * usual, np.nan, self.sd)
+        for name, unit, mean, sd in zip(COMPONENTS, _UNITS, self.wrench.T, sds.T, strict=True):
             band = charts.band("95% band", self.time, mean - BAND_SDS * sd, mean + BAND_SDS * sd)
             parts.append(Panel(name, unit, [band, charts.line("estimate", self.time, mean)]))
         text = f"The force and moment on the robot at {self.frame}, in the axes of its root."
+        if np.isnan(sds).any():
+            text += (
+                f" The band is left out where it is over {_WIDEST_BAND} times its usual width, as "
+                "at the start: there the estimate says next to nothing."
+            )
         return Section("Outside wrench", [text, charts.panels(parts, charts.LOG_CLOCK)])
 
 

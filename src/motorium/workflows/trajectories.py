@@ -102,9 +102,8 @@ def written_message(samples: SampledMotion, rate: float, output: PathLike) -> st
         text = f"It is written to {output}, as a JointTrajectory."
     if samples.clearance is None:
         return text
-    return (
-        f"{text} No link comes nearer to anything than {format_value(samples.clearance.min())} m."
-    )
+    least = format_value(samples.clearance.min())
+    return f"{text} Sampled at {rate:g} Hz, its least clearance is {least} m."
 
 
 def not_written_message(output: PathLike) -> str:

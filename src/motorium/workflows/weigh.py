@@ -28,7 +28,8 @@ from motorium.workflows.workers import workers
 SettingFormatter = Callable[[Augmented, Load], str]
 
 _ON_RESOLUTION = (
-    "Times are on each log's own clock. A change of mass below the resolution may have gone unseen."
+    "Times are on each log's own clock, and leave out stretches that are too short or still to "
+    "weigh. A change of mass below the resolution may have gone unseen."
 )
 _LOAD_FIELDS = [
     "start",
