@@ -16,7 +16,7 @@ COMPONENTS = ("fx", "fy", "fz", "mx", "my", "mz")
 
 _UNITS = ("N",) * 3 + ("N m",) * 3
 _MOST_LISTED = 20  # events in the summary
-_WIDEST_BAND = 10  # times its median; a wider one would flatten the plot
+_WIDEST_BAND = 5  # times its median; a wider one would flatten the plot
 
 
 class Event(NamedTuple):
