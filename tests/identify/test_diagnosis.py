@@ -76,7 +76,7 @@ def test_the_score_test_ranks_the_true_mistake_first():
     stated, changes = Reading.of(UR5, ()), list(candidates(UR5, evidence.sample))
     readings = [Reading.of(UR5, (change,)) for change in changes]
     gains = expected_gains(evidence, stated, evidence.explain(stated), readings)
-    assert changes[gains.argmax()] == (Kind.ZERO, (ELBOW,), (-np.pi / 2,))
+    assert changes[gains.sum(axis=0).argmax()] == (Kind.ZERO, (ELBOW,), (-np.pi / 2,))
 
 
 def test_a_delay_is_repaired_unless_the_layout_forbids_it():

@@ -119,7 +119,7 @@ def _diagnose(log: Log, sample: Sample, robot: Robot) -> tuple[Evidence, Diagnos
         rows = undisturbed_rows(evidence)
         if not rows.all():
             trimmed = Evidence(sample.select(rows), robot)
-            if not (second := diagnose(trimmed, is_open)).best.changes:
+            if not (second := diagnose(trimmed, is_open, suspect=True)).best.changes:
                 return trimmed, second
     return evidence, diagnosis
 

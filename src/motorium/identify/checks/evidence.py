@@ -172,10 +172,11 @@ class Evidence:
         return dissipative - _PAST_LIMIT_COST * self._beyond[key]
 
     def score_test(self, reading: Reading, explanation: Explanation) -> Callable[[Array], Array]:
-        """Return the function that gives the evidence (m,) that m shifts of the errors could gain.
+        """Return the function that gives the evidence that m shifts of the errors could gain.
 
-        It takes (n, n_rows, m, any): each shift is the best combination along the last axis. The
-        prior is not widened, so that links which were bent to fit a mistake count against it.
+        It takes (n, n_rows, m, any), with versions of each shift along the last axis. It returns
+        (2, m), for their best linear combination and for the best one as it is. The prior is not
+        widened, so that links which were bent to fit a mistake count against it.
         """
         sample, factors = self.sample, self._scaled(reading)[3]
         weights = np.sqrt(sample.independent / len(sample.q) / explanation.widths.noise)
@@ -196,7 +197,8 @@ class Evidence:
             information = whole @ whole.swapaxes(1, 2) - part @ part.swapaxes(1, 2)
             score = whole @ errors
             inverse = np.linalg.pinv(information + _LEAST_INFORMATION * np.eye(each[1]))
-            return np.einsum("mi,mij,mj->m", score, inverse, score) / 2
+            combined = np.einsum("mi,mij,mj->m", score, inverse, score) / 2
+            return np.array([combined, np.max(-score - information.diagonal(0, 1, 2) / 2, axis=1)])
 
         return gains
 

@@ -19,7 +19,10 @@ _AT_ONCE = 128  # readings, which bounds the memory
 def expected_gains(
     evidence: Evidence, present: Reading, explanation: Explanation, others: list[Reading]
 ) -> Array:
-    """Return about how much evidence [nats] each of the `others` has beyond the `present` one."""
+    """Return about how much evidence [nats] each of the `others` has beyond the `present` one.
+
+    The first row of (2, m) lets each change be of any size, and the second takes it as it is.
+    """
     errors = _Errors(evidence, present, explanation)
     now, test = errors.under(present), evidence.score_test(present, explanation)
     gains = [
@@ -27,7 +30,7 @@ def expected_gains(
         for start in range(0, len(others), _AT_ONCE)
     ]
     possible = [evidence.log_possible(x, explanation.friction_scores) for x in (present, *others)]
-    return np.concatenate(gains) + possible[1:] - possible[0]
+    return np.hstack(gains) + possible[1:] - possible[0]
 
 
 class _Errors:

@@ -19,10 +19,11 @@ COST = 10.0  # nats that a change must gain to be mentioned
 TIE = 4.0  # nats within which the data cannot choose
 _MARGINAL = 10.0  # nats more, short of which it may still be chance, as no model here is exact
 _CERTAIN = 22.0  # nats more, with which it is beyond doubt
-_PROMISING = 5.0  # nats that the score test must expect for a change to be fitted
+_SUSPECT = 4.0  # nats that the score test must expect of some change, for any to be fitted
 _MOST_LEFT = 0.15  # of the variance of a joint's effort, for it to count as explained
 _MOST_CHANGES = 5
-_MOST_FITTED, _MOST_ALIKE = 24, 2  # changes in a round; of one kind on the same joints
+_MOST_WORK = 500  # fits in a round, times joints
+_MOST_ALIKE = 3  # fits of one kind of change on the same joints
 _SHORTLIST = 6
 _HALVINGS = 4
 _FIRST_STEPS = {Kind.ZERO: 0.3, Kind.GAIN: 0.35, Kind.DELAY: 0.016, Kind.TILT: 0.2, Kind.LOAD: 0.02}
@@ -51,13 +52,19 @@ class Diagnosis:
     rivals: tuple[Hypothesis, ...]
 
 
-def diagnose(evidence: Evidence, is_open: Callable[[Change], bool]) -> Diagnosis:
-    """Return the likeliest reading of a sample, by those changes that are open."""
+def diagnose(
+    evidence: Evidence, is_open: Callable[[Change], bool], suspect: bool = False
+) -> Diagnosis:
+    """Return the likeliest reading of a sample, by those changes that are open.
+
+    Unless the sample is already `suspect`, it passes if the score test finds nothing.
+    """
     best = _weigh(evidence, ())
     changes = list(filter(is_open, candidates(evidence.robot, evidence.sample)))
     tried: list[Hypothesis] = []
     for _ in range(_MOST_CHANGES):
-        found = _extensions(evidence, best, changes)
+        promising = _promising(evidence, best, changes, suspect and not best.changes)
+        found = _extensions(evidence, best, promising)
         tried += found
         if not found or found[0].score <= best.score:
             break
@@ -94,7 +101,7 @@ def _without(evidence: Evidence, hypothesis: Hypothesis, place: int) -> Hypothes
 
 def _extensions(evidence: Evidence, base: Hypothesis, changes: list[Change]) -> list[Hypothesis]:
     """Return the best hypotheses with one change more than `base`, the very best first."""
-    rough = [_weigh(evidence, x, base) for x in _promising(evidence, base, changes)]
+    rough = [_weigh(evidence, (*base.changes, change), base) for change in changes]
     shortlist: dict[tuple[Kind, tuple[int, ...]], Hypothesis] = {}
     for trial in sorted(rough, key=lambda x: -x.score):
         if len(shortlist) < _SHORTLIST and trial.score + COST > base.score + TIE:
@@ -104,21 +111,25 @@ def _extensions(evidence: Evidence, base: Hypothesis, changes: list[Change]) -> 
 
 
 def _promising(
-    evidence: Evidence, base: Hypothesis, changes: list[Change]
-) -> list[tuple[Change, ...]]:
-    """Return the extensions of `base` by one change that are worth a fit."""
+    evidence: Evidence, base: Hypothesis, changes: list[Change], suspect: bool
+) -> list[Change]:
+    """Return the changes to fit: none if nothing is suspect, and else the best by a score test."""
     if not changes:
         return []
     readings = [Reading.of(evidence.robot, (*base.changes, change)) for change in changes]
     present = Reading.of(evidence.robot, base.changes)
     gains = expected_gains(evidence, present, base.explanation, readings)
+    # Every real log has some slight delay or tilt, so only a load may be of any size here.
+    is_load = [change.kind is Kind.LOAD for change in changes]
+    if not suspect and np.where(is_load, *gains).max() < _SUSPECT:
+        return []
     alike: Counter[tuple[Kind, tuple[int, ...]]] = Counter()
     chosen = []
-    for change in (changes[k] for k in np.argsort(-gains) if gains[k] > _PROMISING):
+    for change in (changes[k] for k in np.argsort(-gains.clip(min=0).sum(axis=0))):
         alike[change[:2]] += 1
         if alike[change[:2]] <= _MOST_ALIKE:
-            chosen.append((*base.changes, change))
-    return chosen[:_MOST_FITTED]
+            chosen.append(change)
+    return chosen[: _MOST_WORK // evidence.robot.nv + 1]
 
 
 def _is_borne_out(evidence: Evidence, hypothesis: Hypothesis) -> bool:
