@@ -59,3 +59,10 @@ def test_small_servos_weigh_from_static_poses(name):
     model = mt.fit_dynamics(logs["cube"][300:], robot=robot)
     load = weigh(model, logs[name][:300], frame="end_effector_link")
     assert load.mass == pytest.approx(data.OBJECTS[name] - data.OBJECTS["cube"], abs=0.015)
+
+
+@pytest.mark.parametrize("seed", [2, 9])
+def test_an_object_held_off_centre_is_no_wrong_zero_of_the_wrist(seed):
+    robot, logs = data.open_manipulator()
+    poses = logs["cube"][np.random.default_rng(seed).permutation(len(logs["cube"]))[300:]]
+    assert mt.fit_dynamics(poses, robot=robot).verdict.grade == "pass"

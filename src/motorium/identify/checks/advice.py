@@ -133,7 +133,11 @@ class Advice:
         offsets = np.angle(np.exp(1j * self.reading.offsets))
         quarters = np.pi / 2 * np.round(offsets / (np.pi / 2))
         # A centre of mass that the file misplaces can pass for a zero, but not for a quarter turn.
-        odd = offsets.round(2) * (Kind.ZERO in self._diagnosis.certain)
+        # On a last joint, any tool that is off centre can.
+        robot = self._evidence.robot
+        carriers = [above for name in robot.joint_names for above in robot.joints_above(name)]
+        odd = offsets.round(2) * np.isin(robot.joint_names, carriers)
+        odd *= Kind.ZERO in self._diagnosis.certain
         offsets = np.where(np.abs(offsets - quarters) < _ROUNDING, quarters, odd)
         if (wrong := np.abs(offsets) >= _LEAST_ZERO).any():
             pairs = zip(self._names[wrong], np.degrees(offsets[wrong]), strict=True)

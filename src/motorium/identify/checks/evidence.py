@@ -40,6 +40,7 @@ _PAST_LIMIT_COST = 8.0  # nats for each joint
 _WEIGHT_OF_FILE = 0.1  # of the scale 1, against a joint's ratio of signal to noise
 _LARGEST_RATIO = 1e7  # of effort to torque, in any units
 _LEAST_INFORMATION = 0.1  # of a whole shift, so that a faint one is not magnified into a match
+_JITTER = 1e-12
 _ITERATIONS = 20
 _SETTLED = 0.5  # nats
 STATIC_PARAMETERS = 4  # of a body: its mass and first moments
@@ -127,7 +128,7 @@ class Evidence:
         (noise, widths), before = start or first, np.inf
         for _ in range(iterations):
             weights, prior = count / rows / noise, self._precision / widths[group, None]
-            root = dpotrf((weights @ flat).reshape(prior.shape) + prior, lower=True, clean=True)[0]
+            root = _cholesky((weights @ flat).reshape(prior.shape) + prior)
             inverse = dtrtri(root, lower=True)[0]
             covariance = inverse.T @ inverse
             step = covariance @ (weights @ target)
@@ -187,7 +188,7 @@ class Evidence:
 
         columns = whitened(self._columns(reading) * factors[:, None])
         features, errors = columns[:, :-1], columns[:, -1] - columns[:, self._file]
-        root = np.linalg.cholesky(features.T @ features + self._precision)
+        root = _cholesky(features.T @ features + self._precision)
         absorbed = features @ dtrtri(root, lower=True)[0].T
         errors -= absorbed @ (errors @ absorbed)
 
@@ -281,6 +282,12 @@ def _link_priors(robot: Robot, effort: Array) -> list[Array]:
         *(np.outer(x, x) + np.diag(y**2) for x, y in links),
         np.diag(payload[:STATIC_PARAMETERS] ** 2),
     ]
+
+
+def _cholesky(precision: Array) -> Array:
+    """Return the lower factor. The diagonal is raised in place, lest rounding outweigh the prior."""
+    precision.flat[:: len(precision) + 1] *= 1 + _JITTER
+    return np.asarray(dpotrf(precision, lower=True, clean=True)[0])
 
 
 def _log_probability(score: float) -> float:
