@@ -18,7 +18,7 @@ _OTHER_WEIGHT = 1.8  # times the torque of gravity in the file, or as many times
 _BLOCK = 25  # windows, about a second
 _UNUSUAL = 5.0  # times the median error of a block
 _UNUSUAL_SHARE = 0.05  # of the blocks
-_DOUBTFUL_CODES = ("past-limits", "other-load", "still-joints")
+_DOUBTFUL_CODES = ("past-limits", "other-load", "likely-load-change", "still-joints")
 
 
 def judge(model: Dynamics, sample: Windows, held_out: Array, logs: Sequence[LogNote]) -> Verdict:

@@ -241,7 +241,7 @@ class Advice:
             if Kind.LOAD in self._diagnosis.certain:
                 yield Finding("load-change", "note", message)
             else:
-                yield self._finding(Kind.LOAD, "effort-load", message, None)
+                yield self._finding(Kind.LOAD, "likely-load-change", message, None)
 
 
 _REVERSED = " It was reversed on all joints."

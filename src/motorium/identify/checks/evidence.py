@@ -285,7 +285,7 @@ def _link_priors(robot: Robot, effort: Array) -> list[Array]:
 
 
 def _cholesky(precision: Array) -> Array:
-    """Return the lower factor. The diagonal is raised in place, lest rounding outweigh the prior."""
+    """Return the lower factor. The diagonal is first raised in place, to outweigh rounding."""
     precision.flat[:: len(precision) + 1] *= 1 + _JITTER
     return np.asarray(dpotrf(precision, lower=True, clean=True)[0])
 

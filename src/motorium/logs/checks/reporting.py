@@ -12,7 +12,14 @@ from motorium.logs.log import Log
 AnyLog = TypeVar("AnyLog", bound=Log)
 
 # True of many good logs, so they are logged as information and not as warnings.
-_INFORMATIONAL = ("no-motion", "still-joints", "gaps", "stamp-order", "load-change")
+_INFORMATIONAL = (
+    "no-motion",
+    "still-joints",
+    "gaps",
+    "stamp-order",
+    "load-change",
+    "likely-load-change",
+)
 
 
 def with_finding(log: AnyLog, finding: Finding, **repairs: Any) -> AnyLog:
