@@ -42,7 +42,7 @@ def sinusoids(motion, seed, period):
     They swing about the middle of each range, and need not avoid anything or end at rest.
     """
     waves = mt.Sinusoids.random(motion.robot, seed=seed, period=period)
-    _, lower, upper, velocity, acceleration = motion.limits
+    lower, upper, velocity, acceleration = motion.limits[1:5]
     q, dq, ddq = waves(np.arange(0.0, motion.duration, 0.01))
     used = np.abs([q - waves.centre, dq, ddq]).max(axis=1)
     scale = np.min([(upper - lower) / 2, velocity, acceleration] / used, axis=0)

@@ -218,7 +218,8 @@ def scaling(robot, job, poses):
     for title, task in {"reach": hand.at_end(), "a task at every step": hand.follow(poses)}.items():
         figures = []
         for steps in (100, 1000):
-            call = partial(mt.plan, robot, job["home"], [task], duration=DURATION, steps=steps)
+            options = {"duration": DURATION, "steps": steps, **plan_solvers.UNCHECKED}
+            call = partial(mt.plan, robot, job["home"], [task], **options)
             seconds = timed(call, 9)[0]
             tracemalloc.start()
             call()

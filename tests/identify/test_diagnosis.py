@@ -15,7 +15,8 @@ from motorium.identify.checks.evidence import Evidence
 from motorium.identify.checks.reading import Kind, Reading, candidates
 from motorium.identify.checks.sample import Sample
 from motorium.identify.checks.screening import expected_gains
-from motorium.logs import check_log
+from motorium.logs import check_log, robot_for
+from tests.geared_arm import exercise, geared_arm, name_of
 from tests.identify.elastic_arm import CENTRE, elastic_log
 from tests.logs.samples import codes, remedy
 from tests.mujoco_arm import load_robot
@@ -83,6 +84,13 @@ def test_a_delay_is_repaired_unless_the_layout_forbids_it():
     late = mistakes.late_effort(UR5, clean(), ELBOW)
     assert rms(guard(late, UR5).tau - clean().tau) < 0.5 * rms(late.tau - clean().tau)
     assert not guard(mt.read_log(late, robot=UR5, layout={"effort_delay": 0}), UR5).findings
+
+
+def test_a_lead_is_repaired_but_joints_that_stick_are_no_lead():
+    assert codes(found_in(mistakes.late_effort(UR5, clean(), ELBOW, -0.05))) == ["effort-delay"]
+    for seed in (1003, 1023):
+        robot, log = robot_for(load_robot(name_of(seed)), exercise(geared_arm(seed), seed, 0, 40.0))
+        assert not check_effort(log, robot).findings
 
 
 def test_stamps_in_milliseconds_stop_arrays_too():

@@ -227,7 +227,7 @@ class Advice:
         message = f"Effort {verb} position, with a delay of {1000 * delay:.0f} ms."
         if Kind.DELAY in self._diagnosis.certain:
             yield Finding("effort-delay", "repaired", f"{message} It was shifted to match.")
-        elif delay > 0:  # a joint that sticks as it reverses looks like a slight lead
+        else:
             line = layout_line("effort_delay", round(delay, 3))
             yield self._finding(Kind.DELAY, "effort-delay", message, line)
 

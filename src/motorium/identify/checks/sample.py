@@ -18,6 +18,7 @@ _SMOOTHING = 0.1  # s
 _MARGIN = 0.1  # s at each end of a piece, which smoothing and a delay reach into
 _MOVING = 0.02  # rad/s or m/s
 _SHORTEST_MOTION = 1.0  # s
+_SLIDING = 0.99  # of the smoothed direction of motion
 _STUCK = 0.005  # rad/s or m/s
 _ERROR_AT_REST = 10.0  # times the usual error, as a joint's friction can then be anything
 _LEAST_SPREAD = 0.05  # rad or rad/s
@@ -135,6 +136,10 @@ class Sample:
             independent=self.independent * rows.mean(),
             **{name: getattr(self, name)[rows] for name in by_row},
         )
+
+    def sliding(self) -> Self:
+        """Return the sample with no weight on a joint while it rests or reverses."""
+        return replace(self, weights=self.weights * (np.abs(self.direction) > _SLIDING))
 
     def less_weight(self, robot: Robot) -> Self:
         """Return the sample without the torque that holds up the robot."""

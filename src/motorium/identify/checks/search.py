@@ -96,7 +96,9 @@ def _weigh(
 
 
 def _without(evidence: Evidence, hypothesis: Hypothesis, place: int) -> Hypothesis:
-    return _weigh(evidence, hypothesis.changes[:place] + hypothesis.changes[place + 1 :])
+    changes = list(hypothesis.changes)
+    del changes[place]
+    return _weigh(evidence, tuple(changes))
 
 
 def _extensions(evidence: Evidence, base: Hypothesis, changes: list[Change]) -> list[Hypothesis]:
@@ -133,11 +135,15 @@ def _promising(
 
 
 def _is_borne_out(evidence: Evidence, hypothesis: Hypothesis) -> bool:
-    """Return whether the last change leaves some joint of its own explained.
+    """Return whether the last change is more than torque that no model has, and resembles it.
 
-    Torque that no model has, as from a cable, favours any change that happens to resemble it.
+    A joint that sticks as it reverses looks like effort that leads, so a lead must also show while
+    joints slide. A cable can look like a sign or gain, so these must leave some joint explained.
     """
-    kind, joints, _ = hypothesis.changes[-1]
+    kind, joints, value = hypothesis.changes[-1]
+    if kind is Kind.DELAY and value[0] < 0:
+        sliding = Evidence(evidence.sample.sliding(), evidence.robot)
+        return _weigh(sliding, hypothesis.changes).score > _without(sliding, hypothesis, -1).score
     if kind not in (Kind.SIGN, Kind.GAIN):
         return True
     left = hypothesis.explanation.widths.noise / (evidence.sample.effort().var(axis=0) + 1e-300)
