@@ -151,8 +151,10 @@ def _between(values: Array, places: Array) -> Array:
     if values.shape[1:] == (4, 4) and (values[:, 3] == (0, 0, 0, 1)).all():
         rotations = values[:, :3, :3]
         if (rotations != rotations[0]).any() and np.allclose(np.linalg.det(rotations), 1.0):
-            from scipy.spatial.transform import Rotation, Slerp
+            from scipy.spatial.transform import Rotation
 
-            turning = Slerp(np.arange(len(values)), Rotation.from_matrix(rotations))
-            blended[:, :3, :3] = turning(places).as_matrix()
+            # SciPy's Slerp does the same, and takes longer than the rest of a plan.
+            turns = Rotation.from_matrix(rotations[:-1].swapaxes(1, 2) @ rotations[1:]).as_rotvec()
+            turned = Rotation.from_rotvec(share[:, 0] * turns[before]).as_matrix()
+            blended[:, :3, :3] = rotations[before] @ turned
     return blended
