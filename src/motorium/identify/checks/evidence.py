@@ -7,7 +7,6 @@ free, since effort in other units looks like a file whose masses are all wrong.
 """
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -39,8 +38,7 @@ _MOST_UNEXPLAINED = 0.3
 _PAST_LIMIT_COST = 8.0  # nats for each joint
 _WEIGHT_OF_FILE = 0.1  # of the scale 1, against a joint's ratio of signal to noise
 _LARGEST_RATIO = 1e7  # of effort to torque, in any units
-_LEAST_INFORMATION = 0.1  # of a whole shift, so that a faint one is not magnified into a match
-_JITTER = 1e-12
+_JITTER = 1e-12  # of a diagonal
 _ITERATIONS = 20
 _SETTLED = 0.5  # nats
 STATIC_PARAMETERS = 4  # of a body: its mass and first moments
@@ -90,6 +88,9 @@ class Evidence:
 
     The parameters are the links', a change of payload, friction per load, the factor on the file's
     torque, and each joint's offset and stiffness. The first four kinds make up a joint's torque.
+
+    Attributes:
+        precision: of the prior on them, before any width is estimated.
     """
 
     def __init__(self, sample: Sample, robot: Robot) -> None:
@@ -107,7 +108,7 @@ class Evidence:
         ]
         self._file = sum(map(len, blocks)) - 1
         blocks += map(np.diag, springs)
-        self._precision = block_diag(*map(np.linalg.inv, blocks))
+        self.precision = block_diag(*map(np.linalg.inv, blocks))
         self._group = np.repeat(np.arange(len(blocks)), [len(block) for block in blocks])
         self._mean = np.eye(len(self._group))[self._file]
         own = np.dstack([np.ones_like(effort), sample.q - sample.q.mean(axis=0)])
@@ -127,8 +128,8 @@ class Evidence:
         first = Widths(0.1 * np.abs(at_file) / rows + self._least_noise, np.ones(group[-1] + 1))
         (noise, widths), before = start or first, np.inf
         for _ in range(iterations):
-            weights, prior = count / rows / noise, self._precision / widths[group, None]
-            root = _cholesky((weights @ flat).reshape(prior.shape) + prior)
+            weights, prior = count / rows / noise, self.precision / widths[group, None]
+            root = cholesky((weights @ flat).reshape(prior.shape) + prior)
             inverse = dtrtri(root, lower=True)[0]
             covariance = inverse.T @ inverse
             step = covariance @ (weights @ target)
@@ -139,7 +140,7 @@ class Evidence:
             deviance += 2 * np.log(root.diagonal()).sum() + np.log(widths[group]).sum()
             noise = errors + np.maximum(flat @ covariance.ravel(), 0.0) / rows
             determined = np.bincount(group, 1 - np.sum(covariance * prior, axis=1))
-            moved = np.bincount(group, step * (self._precision @ step))
+            moved = np.bincount(group, step * (self.precision @ step))
             widths = np.maximum(
                 (_DEGREES_OF_FREEDOM + moved) / (_DEGREES_OF_FREEDOM + determined), 1
             )
@@ -172,36 +173,10 @@ class Evidence:
         dissipative = sum(map(_log_probability, friction_scores * np.sign(reading.factors)))
         return dissipative - _PAST_LIMIT_COST * self._beyond[key]
 
-    def score_test(self, reading: Reading, explanation: Explanation) -> Callable[[Array], Array]:
-        """Return the function that gives the evidence that m shifts of the errors could gain.
-
-        It takes (n, n_rows, m, any), with versions of each shift along the last axis. It returns
-        (2, m), for their best linear combination and for the best one as it is. The prior is not
-        widened, so that links which were bent to fit a mistake count against it.
-        """
-        sample, factors = self.sample, self._scaled(reading)[3]
-        weights = np.sqrt(sample.independent / len(sample.q) / explanation.widths.noise)
-
-        def whitened(columns: Array) -> Array:
-            rest = sample.without_drives(columns.reshape(*columns.shape[:2], -1))
-            return (rest * weights[:, None, None]).reshape(-1, rest.shape[-1])
-
-        columns = whitened(self._columns(reading) * factors[:, None])
-        features, errors = columns[:, :-1], columns[:, -1] - columns[:, self._file]
-        root = _cholesky(features.T @ features + self._precision)
-        absorbed = features @ dtrtri(root, lower=True)[0].T
-        errors -= absorbed @ (errors @ absorbed)
-
-        def gains(shifts: Array) -> Array:
-            flat, each = whitened(shifts), shifts.shape[2:]
-            whole, part = (x.T.reshape(*each, -1) for x in (flat, absorbed.T @ flat))
-            information = whole @ whole.swapaxes(1, 2) - part @ part.swapaxes(1, 2)
-            score = whole @ errors
-            inverse = np.linalg.pinv(information + _LEAST_INFORMATION * np.eye(each[1]))
-            combined = np.einsum("mi,mij,mj->m", score, inverse, score) / 2
-            return np.array([combined, np.max(-score - information.diagonal(0, 1, 2) / 2, axis=1)])
-
-        return gains
+    def regression(self, reading: Reading) -> tuple[Array, Array]:
+        """Return the features (n, n_rows, any), and effort (n, n_rows) less the file's torque."""
+        columns = self._columns(reading) * self._scaled(reading)[3][:, None]
+        return columns[..., :-1], columns[..., -1] - columns[..., self._file]
 
     def errors(self, reading: Reading, explanation: Explanation, fitted: Mask) -> Array:
         """Return the weighted errors (n_rows, n), with the drives fitted to some of the rows."""
@@ -258,9 +233,8 @@ class Evidence:
             of_file -= (
                 robot.inverse_dynamics(q, 0 * q, 0 * q)[:, reading.order] * reading.directions
             ).T
-        payload = (
-            links[..., -N_PARAMETERS:][..., :STATIC_PARAMETERS] * reading.loaded(sample)[:, None]
-        )
+        last = links[..., -N_PARAMETERS:]
+        payload = last[..., :STATIC_PARAMETERS] * reading.loaded(sample)[:, None]
         per_load = (np.abs(of_file) * sample.direction.T)[..., None] * np.eye(robot.nv)[:, None]
         effort = sample.effort(reading.delay).T
         return np.dstack([links, payload, per_load, of_file, self._springs, effort])
@@ -272,9 +246,8 @@ def _link_priors(robot: Robot, effort: Array) -> list[Array]:
     typical, length = typical_body(robot, effort)
     mean = masses.mean() or typical
     sd = _SHAPE_SD * parameter_scales(masses[:, None] + 0.1 * mean, length)
-    sd[:, STATIC_PARAMETERS:] += (
-        _INERTIA_SD * np.abs(robot.parameters[:, STATIC_PARAMETERS:]).max(axis=1)[:, None]
-    )
+    inertias = np.abs(robot.parameters[:, STATIC_PARAMETERS:]).max(axis=1)
+    sd[:, STATIC_PARAMETERS:] += _INERTIA_SD * inertias[:, None]
     payload = parameter_scales(_PAYLOAD_SD * mean, length / 2)
     sd[-1] += payload
     links = zip(_DENSITY_SD * robot.parameters, sd, strict=True)
@@ -284,7 +257,7 @@ def _link_priors(robot: Robot, effort: Array) -> list[Array]:
     ]
 
 
-def _cholesky(precision: Array) -> Array:
+def cholesky(precision: Array) -> Array:
     """Return the lower factor. The diagonal is first raised in place, to outweigh rounding."""
     precision.flat[:: len(precision) + 1] *= 1 + _JITTER
     return np.asarray(dpotrf(precision, lower=True, clean=True)[0])

@@ -7,13 +7,15 @@ shift matches the errors, once all that the parameters can absorb is taken out o
 from dataclasses import replace
 
 import numpy as np
+from scipy.linalg import solve_triangular
 
-from motorium.core import Array
-from motorium.identify.checks.evidence import Evidence, Explanation
+from motorium.core import Array, blocks
+from motorium.identify.checks.evidence import Evidence, Explanation, cholesky
 from motorium.identify.checks.reading import Reading
 from motorium.robot import N_PARAMETERS
 
 _AT_ONCE = 128  # readings, which bounds the memory
+_LEAST_INFORMATION = 0.1  # of a whole shift, so that a faint one is not magnified into a match
 
 
 def expected_gains(
@@ -24,13 +26,43 @@ def expected_gains(
     The first row of (2, m) lets each change be of any size, and the second takes it as it is.
     """
     errors = _Errors(evidence, present, explanation)
-    now, test = errors.under(present), evidence.score_test(present, explanation)
+    now, test = errors.under(present), _ScoreTest(evidence, present, explanation)
     gains = [
-        test(np.stack([errors.under(x) - now for x in others[start : start + _AT_ONCE]], axis=2))
-        for start in range(0, len(others), _AT_ONCE)
+        test.gains(np.stack([errors.under(x) - now for x in others[some]], axis=2))
+        for some in blocks(len(others), _AT_ONCE)
     ]
     possible = [evidence.log_possible(x, explanation.friction_scores) for x in (present, *others)]
     return np.hstack(gains) + possible[1:] - possible[0]
+
+
+class _ScoreTest:
+    """Its prior is not widened, so links that were bent to fit a mistake count as errors."""
+
+    def __init__(self, evidence: Evidence, present: Reading, explanation: Explanation) -> None:
+        self._sample = sample = evidence.sample
+        self._weights = np.sqrt(sample.independent / len(sample.q) / explanation.widths.noise)
+        features, errors = map(self._whitened, evidence.regression(present))
+        root = cholesky(features.T @ features + evidence.precision)
+        self._absorbed = solve_triangular(root, features.T, lower=True, check_finite=False)
+        self._errors = errors[:, 0] - self._absorbed @ errors[:, 0] @ self._absorbed
+
+    def gains(self, shifts: Array) -> Array:
+        """Return the evidence (2, m) that shifts (n, n_rows, m, any) of the errors could gain.
+
+        Each has versions along the last axis. The first row is for their best linear combination,
+        and the second for the best one as it is.
+        """
+        flat, (m, versions) = self._whitened(shifts), shifts.shape[2:]
+        whole, part = (x.T.reshape(m, versions, -1) for x in (flat, self._absorbed @ flat))
+        information = whole @ whole.swapaxes(1, 2) - part @ part.swapaxes(1, 2)
+        score = whole @ self._errors
+        inverse = np.linalg.pinv(information + _LEAST_INFORMATION * np.eye(versions))
+        combined = np.einsum("mi,mij,mj->m", score, inverse, score) / 2
+        return np.array([combined, np.max(-score - information.diagonal(0, 1, 2) / 2, axis=1)])
+
+    def _whitened(self, columns: Array) -> Array:
+        rest = self._sample.without_drives(columns.reshape(*columns.shape[:2], -1))
+        return (rest * self._weights[:, None, None]).reshape(-1, rest.shape[-1])
 
 
 class _Errors:

@@ -123,7 +123,7 @@ def _promising(
     gains = expected_gains(evidence, present, base.explanation, readings)
     # Every real log has some slight delay or tilt, so only a load may be of any size here.
     is_load = [change.kind is Kind.LOAD for change in changes]
-    if not suspect and np.where(is_load, *gains).max() < _SUSPECT:
+    if not suspect and np.where(is_load, gains[0], gains[1]).max() < _SUSPECT:
         return []
     alike: Counter[tuple[Kind, tuple[int, ...]]] = Counter()
     chosen = []
