@@ -14,7 +14,6 @@ import importlib
 import os
 import uuid
 from collections import namedtuple
-from collections.abc import Hashable
 from enum import IntEnum
 from pathlib import Path
 from types import ModuleType
@@ -36,7 +35,7 @@ Members = TypeVar("Members", bound=type[IntEnum])
 # The versions of Numba from the oldest to the newest on which `linking` passed the tests.
 _LINKING_VERSIONS = [(0, minor) for minor in range(60, 69)]
 
-_TYPES: dict[Hashable, Any] = {}
+_TYPES: dict[object, Any] = {}
 _OPTIONS: dict[str, Any] = {
     "nopython": True,
     "error_model": "numpy",
@@ -117,7 +116,7 @@ def numba_type(value: object) -> Any:
     return _TYPES[key]
 
 
-def _structure(value: object) -> Hashable:
+def _structure(value: object) -> object:
     """Return all of a value on which its type in Numba depends."""
     if isinstance(value, tuple):
         return type(value), *map(_structure, value)

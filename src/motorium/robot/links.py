@@ -17,9 +17,8 @@ from motorium.robot.inertia import N_PARAMETERS
 from motorium.robot.poses import as_pose, skew
 
 MAX_LINKS = 5000
-MAX_MAGNITUDE = (
-    1e20  # of a length, mass or coefficient: past any in millimetres, and short of overflow
-)
+# Of a length, mass or coefficient: past any in millimetres, and short of overflow.
+MAX_MAGNITUDE = 1e20
 ONE_AXIS = ("revolute", "continuous", "prismatic")
 MANY_AXES = ("floating", "ball", "planar")
 

@@ -24,9 +24,8 @@ from motorium.robot import Robot
 _PAYLOAD_MASS, _PAYLOAD_LENGTH = 5.0, 2.0
 _FRICTION_CHANGE = 0.5  # s.d., as a share of a drive's friction
 _SMALL_CHANGE = 0.01  # s.d. of any other change in a parameter, as a share of its prior s.d.
-_MOST_SMALL_CHANGES = (
-    40  # directions of such change that are searched, those that show most in torque
-)
+# How many directions of such change are searched: those that show most in torque.
+_MOST_SMALL_CHANGES = 40
 _ALTERNATIONS = 12
 
 

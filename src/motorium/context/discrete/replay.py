@@ -17,9 +17,8 @@ from motorium.logs import Log, stretches, usual_step
 LONGEST_STEP = 1.01  # s: 1 Hz, and its jitter
 
 _CHUNK_ROWS = 10_000
-_GRID_TOLERANCE = (
-    0.01  # of a step: a stamp that falls short of the grid by less than this has reached it
-)
+# A stamp that falls short of the grid by less than this share of a step has reached it.
+_GRID_TOLERANCE = 0.01
 
 
 def steps_of(log: Log) -> Array:

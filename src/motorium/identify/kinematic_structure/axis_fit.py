@@ -29,9 +29,8 @@ from motorium.robot import N_PARAMETERS, Frame, Mechanism
 
 _RUN_TIME = 2.0  # s in which the load is taken not to change
 _RUNS, _PER_RUN = 40, 8  # that are fitted, and the least number of windows from each
-_LEAST_LOADED_JOINTS = (
-    3  # joints in a chain that bears a load; on fewer, free loads would explain anything
-)
+# The joints in a chain that bears a load. On fewer, free loads would explain anything.
+_LEAST_LOADED_JOINTS = 3
 _DRIVE_COMPONENTS = 7  # principal components of a drive's features that are kept
 # Shares of a joint's usual torque: the error expected at first, and the least ever expected.
 _FIRST_ERROR, _LEAST_ERROR = 0.2, 3e-3

@@ -23,12 +23,10 @@ MOST_JOINTS = 14  # two arms; the work grows with about the fourth power
 
 _CANDIDATES, _FIRST_STEPS = 20, 2
 _HALVING_ROUNDS = ((5, 3), (2, 8))  # how many of them go on, and for how many steps
-_DUPLICATE_COST = (
-    2.0  # nats within which two candidates are taken for the same, or for mirror images
-)
-_LEAST_IMPROVEMENT = (
-    30.0  # nats that show a better optimum, rather than more steps towards the same
-)
+# The nats within which two candidates are taken for the same, or for mirror images.
+_DUPLICATE_COST = 2.0
+# The nats that show a better optimum, rather than more steps towards the same.
+_LEAST_IMPROVEMENT = 30.0
 _MOST_ROUNDS, _SEARCHES = 4, 2
 
 _Places = Callable[[Chains, int], Iterator[Chains]]

@@ -15,13 +15,9 @@ from motorium.motion.planning.validation import time_scale_to_limits
 
 # Factors on the steps, and shares of the limits. A first try leaves a reserve for replanning.
 _PROJECTIONS = ((1, 0.985), (4, 0.9999))
-_EXTENSIONS = (
-    0.5,
-    1.0,
-    2.0,
-    4.0,
-)  # of a quickest run, in times that a change of acceleration takes
-_DELAYS = (0.0, 0.1, 0.3)  # of the end of an earlier plan, likewise
+# In units of the time that a change of acceleration takes:
+_EXTENSIONS = (0.5, 1.0, 2.0, 4.0)  # of a quickest run
+_DELAYS = (0.0, 0.1, 0.3)  # of the end of an earlier plan
 _GENTLENESS = (1.0, 0.6, 0.36, 0.2)  # shares of the acceleration limits; less cuts bends less
 _SIGMA_SHARE = 0.1  # of a required task's sigma, by which a projection aims to stray at most
 

@@ -71,18 +71,15 @@ _INFLATION = 0.02  # variance by squared distance, against the prior's
 _EXACT_GAIN, _ROUGH_GAIN = 3e-4, 5e-2  # the share of the cost that is not worth another iteration
 _TRUST_RADIUS = 0.1  # a change among obstacles that their linear model is trusted for [rad or m]
 _STALL = 0.03  # a change under this share of a task's miss means that other tasks oppose it
-_SUBSAMPLE_ABOVE, _SUBSAMPLES = (
-    0.15,
-    26,
-)  # While changes are larger [rad or m], use so many samples.
+# While changes are larger [rad or m], use so many samples.
+_SUBSAMPLE_ABOVE, _SUBSAMPLES = 0.15, 26
 _PATIENCE = 4  # iterations without a collision getting shallower
 _ACTIVATION_DISTANCE = 0.03  # pairs this far beyond the margin can bound a change [m]
 
 # Variances of limits and obstacles, against the prior's of the same quantity; and the least of all.
 _POSITION_SLACK, _RATE_SLACK, _OBSTACLE_SLACK, _FLOOR = 1e-8, 1e-4, 2e-7, 1e-13
-_POSITION_INSET = (
-    1e-5  # Penalised limits are soft, so they are set inside the real ones [rad or m].
-)
+# Penalised limits are soft, so they are set inside the real ones [rad or m].
+_POSITION_INSET = 1e-5
 
 _TASK, _POSITION, _RATE, _TORQUE, _COLLISION = map(int, Constraint)
 

@@ -22,9 +22,8 @@ _PARTS, _FINEST = 8, 400  # samples for each step, and the fewest for a whole mo
 # and the torques there, plus their difference, are under this share of each limit.
 _SMOOTH, _FAR_BELOW = 0.1, 0.85
 _NEAR = 0.7  # of a limit, from which on a torque is constrained
-_STRETCHES = (
-    12  # of a trajectory, along each of which the slopes of torque are taken to be the same
-)
+# Along each of so many parts of a trajectory, the slopes of torque are taken to be the same.
+_STRETCHES = 12
 _JUST_BEFORE = 1e-6  # of a step: acceleration may jump at a knot, so each side is sampled
 # Of position, velocity and acceleration. That of velocity is long, to span the step in friction.
 _DIFFERENCE_STEPS = np.array([1e-4, 5e-2, 1e-2])

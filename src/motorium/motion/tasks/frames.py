@@ -21,9 +21,8 @@ Axes = str | Sequence[str] | None  # such as "x y rz"; None stands for all
 _WORLD = Frame(0, np.eye(4, 3).ravel())
 _IDENTITY, _ARRAY, _FLOAT = np.eye(4), np.ndarray, np.dtype(np.float64)
 _LEAST_LEVER = 1e-12  # marks a joint that moves the frame, though in a straight line
-_ANGLE_CURVATURE = (
-    0.5  # an angle's second derivative by two joints is half their axes' cross product
-)
+# An angle's second derivative by two joints is half their axes' cross product.
+_ANGLE_CURVATURE = 0.5
 
 
 class FrameTask(Task):

@@ -30,12 +30,10 @@ LEAST_SEPARATION = 4.0
 
 _BLOCK_TIME = 0.5  # s
 _LEAST_SEED_TIME = 1.0  # s of motion in a segment that may start a context
-_LEAST_MARGIN = (
-    1.0  # variances by which a context must beat all others, for a window to count for it
-)
-_OUTLIER_THRESHOLD = (
-    36.0  # variances of error in one joint, beyond which a window belongs to no context
-)
+# The variances by which a context must beat all others, for a window to count for it.
+_LEAST_MARGIN = 1.0
+# The variances of error in one joint, beyond which a window belongs to no context.
+_OUTLIER_THRESHOLD = 36.0
 _ROUNDS = 3
 
 
