@@ -73,7 +73,7 @@ class _Errors:
 
     def __init__(self, evidence: Evidence, present: Reading, explanation: Explanation) -> None:
         robot, self._sample = evidence.robot, evidence.sample
-        both = explanation.scale * robot.parameters, explanation.links
+        both = abs(explanation.scale) * robot.parameters, explanation.links
         self._robots = [robot.with_parameters(parameters) for parameters in both]
         last = robot.regressor(*present.states(self._sample))[:, present.order, -N_PARAMETERS:]
         # A payload is a mass at the last link's origin, plus a multiple of that link.
