@@ -9,7 +9,6 @@ the logarithms of such variances, so that it does not depend on the joints' torq
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from scipy.sparse.csgraph import connected_components
 
 from motorium.core import Array, Indices
 from motorium.dynamics import CORRELATION_TIME, batches, joint_rows, noise_model, unfitted_equation
@@ -43,6 +42,8 @@ class InformationCriterion:
     """
 
     def __init__(self, robot: Robot, uses: Sequence[Array]) -> None:
+        from scipy.sparse.csgraph import connected_components  # `motorium plan` need not load it
+
         self._equation = equation = unfitted_equation(robot)
         self.prior = InformationForm.of(equation.belief).precision
         self._uses = [
